@@ -1,0 +1,48 @@
+"""The `gazecast` command: finds the subcommands and turns errors into one line."""
+
+import importlib
+import pkgutil
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from gazecast.cli import commands
+from gazecast.errors import GazecastError
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"gazecast {version('gazecast')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Predict where people look in ordinary and stereoscopic video."""
+
+
+def build_app() -> typer.Typer:
+    # Plain help spares the import of Rich, which would double the start-up time.
+    app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.command(module.name.rstrip("_"))(importlib.import_module(f"{commands.__name__}.{module.name}").run)
+    return app
+
+
+def main() -> None:
+    # Unwinding on SIGTERM lets unfinished outputs remove themselves.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        build_app()(prog_name="gazecast")
+    except GazecastError as error:
+        sys.exit(f"gazecast: {error}")
+    except OSError as error:
+        sys.exit(f"gazecast: {error.filename}: {error.strerror}" if error.filename else f"gazecast: {error}")
