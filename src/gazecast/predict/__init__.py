@@ -1,0 +1,1 @@
+"""From frames to maps: a model folder, one step with explicit state, and the threaded stream."""
