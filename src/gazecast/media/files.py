@@ -1,0 +1,168 @@
+"""Outputs that appear whole or not at all, never over an input, and over an existing file only on request.
+
+Work is written in a hidden folder beside the output, `.NAME.partial`, and renamed into place. Only a kill
+leaves that folder behind, and the next run that finishes the same output removes it.
+"""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from gazecast.errors import GazecastError
+
+Inputs = Iterable[str | Path | None]
+
+_STAGING_SUFFIX = ".partial"
+_MAX_NAME_BYTES = 255
+
+
+def check_output_file(path: str | Path, *, overwrite: bool, inputs: Inputs = ()) -> None:
+    """Refuse an output file that may not be written, before any work is spent on it."""
+    path = Path(path)
+    with naming_write_errors(path):
+        _check_place(path, inputs)
+        if path.is_dir():
+            raise GazecastError(f"{path}: is a folder, and this output is a file")
+        if path.exists() and not path.is_file():
+            raise GazecastError(f"{path}: is a device or a pipe, and this output is a file")
+        if path.exists() and not overwrite:
+            raise GazecastError(f"{path}: already exists; use --overwrite to replace it")
+
+
+def check_output_folder(path: str | Path, *, overwrite: bool, inputs: Inputs = ()) -> None:
+    """Refuse an output folder that may not be written. An empty folder counts as free."""
+    path = Path(path)
+    with naming_write_errors(path):
+        _check_place(path, inputs)
+        if path.exists() and not path.is_dir():
+            raise GazecastError(f"{path}: is a file, and this output is a folder")
+        if path.exists() and not overwrite and any(entry.name != _STAGING_SUFFIX for entry in path.iterdir()):
+            raise GazecastError(f"{path}: already exists and is not empty; use --overwrite to write into it")
+
+
+@contextmanager
+def whole_file(path: str | Path, *, overwrite: bool, inputs: Inputs = ()) -> Iterator[Path]:
+    """Yield a temporary path with the suffix of `path`, and move it to `path` if the block succeeds.
+
+    Errors that name the temporary path, or a failed write that names no file, are reworded to name `path`.
+    """
+    path, inputs = Path(path), tuple(inputs)
+    check_output_file(path, overwrite=overwrite, inputs=inputs)
+    target = path.resolve()  # write through a symbolic link, as other programs do
+    with _staged(path, _staging_beside(target), path.suffix) as temporary:
+        temporary.touch()
+        yield temporary
+        check_output_file(path, overwrite=overwrite, inputs=inputs)  # it may have appeared meanwhile
+        if target.exists():
+            shutil.copymode(target, temporary)  # a private file stays private
+        temporary.replace(target)
+
+
+@contextmanager
+def whole_folder(
+    path: str | Path, *, overwrite: bool, inputs: Inputs = (), is_stale: Callable[[Path], bool] | None = None
+) -> Iterator[Path]:
+    """Yield an empty temporary folder, whose files become those of `path` if the block succeeds.
+
+    In an existing folder, files of the same names are replaced and every other file stays, except those at its top
+    level for which `is_stale` says that an earlier run wrote them.
+    """
+    path, inputs = Path(path), tuple(inputs)
+    check_output_folder(path, overwrite=overwrite, inputs=inputs)
+    target = path.resolve()
+    # A rename can't cross into a mounted volume.
+    is_sealed = target.is_dir() and (os.path.ismount(target) or not os.access(target.parent, os.W_OK))
+    with _staged(path, target / _STAGING_SUFFIX if is_sealed else _staging_beside(target), "") as temporary:
+        temporary.mkdir()
+        yield temporary
+        check_output_folder(path, overwrite=overwrite, inputs=inputs)
+        if target.exists():
+            _merge(temporary, path, inputs, is_stale)
+        else:
+            temporary.rename(target)
+
+
+@contextmanager
+def naming_write_errors(path: str | Path) -> Iterator[None]:
+    """Turn the system's refusal to write, such as a full disk, into one line that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise _write_error(path, error) from error
+
+
+def _write_error(path: str | Path, error: OSError) -> GazecastError:
+    return GazecastError(f"{path}: can't be written: {error.strerror or error}")
+
+
+def _check_place(path: Path, inputs: Inputs) -> None:
+    parent = path.resolve().parent
+    if not parent.is_dir():
+        raise GazecastError(f"{path}: can't be written: there is no folder {path.parent}")
+    if not path.exists():
+        return
+    for source in inputs:
+        if source is None or not os.path.exists(source):
+            continue
+        if path.samefile(source) or (path.is_file() and parent.samefile(source) and _is_frame_name(path)):
+            raise GazecastError(f"{path}: is an input, and inputs are never overwritten")
+
+
+def _is_frame_name(path: Path) -> bool:
+    from PIL import Image
+
+    return path.suffix.lower() in Image.registered_extensions()
+
+
+def _staging_beside(target: Path) -> Path:
+    room = _MAX_NAME_BYTES - len(_STAGING_SUFFIX) - 1
+    return target.with_name(f".{os.fsencode(target.name)[-room:].decode(errors='ignore')}{_STAGING_SUFFIX}")
+
+
+@contextmanager
+def _staged(path: Path, staging: Path, suffix: str) -> Iterator[Path]:
+    """Yield an unused name in `staging`; afterwards leave nothing there."""
+    temporary = staging / f"{os.urandom(6).hex()}{suffix}"
+    try:
+        with naming_write_errors(path):
+            staging.mkdir(exist_ok=True)
+        yield temporary
+        shutil.rmtree(staging, ignore_errors=True)
+    except GazecastError as error:
+        if str(temporary) not in str(error):
+            raise
+        raise GazecastError(str(error).replace(str(temporary), str(path))) from error
+    except OSError as error:
+        if error.filename is not None and not str(error.filename).startswith(str(staging)):
+            raise
+        raise _write_error(path, error) from error
+    finally:
+        # After a failure, spare what another run of the same job may be writing here.
+        shutil.rmtree(temporary, ignore_errors=True)
+        with suppress(OSError):
+            temporary.unlink(missing_ok=True)
+            staging.rmdir()
+
+
+def _merge(temporary: Path, folder: Path, inputs: Inputs, is_stale: Callable[[Path], bool] | None) -> None:
+    names = {file.relative_to(temporary) for file in temporary.rglob("*") if not file.is_dir()}
+    stale = [old for old in folder.iterdir() if Path(old.name) not in names and is_stale and is_stale(old)]
+    for old in [*stale, *(folder / name for name in names)]:
+        if old.exists():
+            check_output_file(old, overwrite=True, inputs=inputs)
+
+    def move_what_is_left() -> None:
+        for old in stale:
+            old.unlink(missing_ok=True)
+        for name in names:
+            if (temporary / name).exists():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (temporary / name).replace(folder / name)
+
+    try:
+        move_what_is_left()
+    except (KeyboardInterrupt, SystemExit):
+        move_what_is_left()  # stopping now would leave a mix of two runs
+        raise
