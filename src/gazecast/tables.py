@@ -1,0 +1,265 @@
+"""The one reader of delimited text, as people, spreadsheets and eye trackers save it.
+
+`read_table` gives a DataFrame whose columns are named by `column_key` and whose index holds line numbers.
+Take values out with `numbers` and `labels`, whose errors name the file, the line and the value.
+"""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gazecast.errors import GazecastError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_BYTES = 4 << 30  # Tobii exports of a whole study reach a gigabyte or two
+_HEAD_CHARACTERS = 1 << 17  # the header, the separator and the decimal mark are sought in this much
+_HEAD_LINES = 300
+_SEPARATORS = "\t;,| "
+_NO_VALUE = {"", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}
+# Numbers whose mark can't be one that groups thousands: 1,5 and 0,125 and 1.234,567 but not 1,234.
+_DECIMAL = {
+    mark: re.compile(rf"[-+]?([\d{other}]*\{mark}(\d\d?|\d{{4,}})|(0?|[\d{other}]{{4,}})\{mark}\d+)([eE][-+]?\d+)?")
+    for mark, other in (",.", ".,")
+}
+
+
+def column_key(name: str) -> str:
+    """The name under which a column is found: `Start (ms)`, `START_MS` and `start ms` all give `start_ms`."""
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
+
+
+def spreadsheet_safe(text: str) -> str:
+    """Text for a CSV cell, with an apostrophe before it if a spreadsheet would run it as a formula."""
+    return f"'{text}" if text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def read_table(
+    path: str | Path,
+    *,
+    expect: Collection[str] | Callable[[list[str]], bool] = (),
+    names: Sequence[str] | None = None,
+    text: Collection[str] = (),
+    keep: Callable[[str], bool] | None = None,
+    encoding: str = "utf-8-sig",
+    max_bytes: int = MAX_BYTES,
+) -> pd.DataFrame:
+    """Read a table, whatever its separator, decimal mark, letter case, title rows and empty rows.
+
+    expect: the columns that the header must have, or a test of a row's column keys. Rows above it are skipped.
+    names: the columns of a file that has no header; the data starts at the first row of as many numbers.
+    text: columns to keep as written, such as names that look like numbers.
+    keep: a test of a column's key, to spare reading the others in a wide file.
+    """
+    import pandas as pd
+
+    path = Path(path)
+    if (size := path.stat().st_size) > max_bytes:
+        raise GazecastError(f"{path}: {size / 2**20:,.0f} MiB is over the limit of {max_bytes / 2**20:,.0f} MiB")
+    try:
+        with path.open(encoding=encoding) as file:
+            head = file.read(_HEAD_CHARACTERS).split("\n")
+            skipped, separator, columns = _find_header(path, head[:_HEAD_LINES], expect, names)
+            rows = head[skipped:]
+            decimal = _decimal_mark(rows, separator)
+            width = max([len(columns), *(len(_cells(row, separator)) for row in rows[:20])])
+            keys = [*columns, *[""] * (width - len(columns))]
+            unique = [key or f" {place}" for place, key in enumerate(keys)]
+            unique = [key if key not in unique[:place] else f"{key} {place}" for place, key in enumerate(unique)]
+            file.seek(0)
+            for _ in range(skipped):
+                file.readline()
+            table = pd.read_csv(
+                file,
+                sep=r"\s+" if separator == " " else separator,
+                names=unique,
+                index_col=False,
+                usecols=_kept_places(keys, keep, rows, separator),
+                dtype={column_key(name): object for name in text} or None,
+                decimal="," if decimal == "," and separator != "," else ".",
+                keep_default_na=False,
+                na_values=[""],
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                low_memory=False,
+            )
+    except UnicodeError as error:
+        name = "UTF-8" if encoding == "utf-8-sig" else encoding
+        raise GazecastError(f"{path}: not {name} text; save it as CSV UTF-8") from error
+    except (pd.errors.ParserError, csv.Error) as error:
+        if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
+            raise _too_many_cells(path, skipped + int(found[1])) from error
+        raise GazecastError(f"{path}: not a readable table: {str(error).strip()}") from error
+
+    table.index = pd.RangeIndex(skipped + 1, skipped + 1 + len(table))
+    table = _without_padding(path, table, columns)
+    table.attrs = {"path": str(path), "decimal": decimal}
+    return table
+
+
+def numbers(table: pd.DataFrame, column: str, *, allow_missing: bool = False, whole: bool = False) -> np.ndarray:
+    """A column as float64. Cells that are empty or say NaN, n/a, `.` or `-` give NaN if `allow_missing`.
+
+    whole: refuse fractions.
+    """
+    cells = _column(table, column)
+    if cells.dtype.kind in "iuf":
+        values = cells.to_numpy(np.float64, copy=True)
+    else:
+        codes, distinct = cells.factorize()
+        written = [unicodedata.normalize("NFKC", str(cell)).strip().replace("−", "-") for cell in distinct.tolist()]
+        values = np.array([*_parse_numbers(written, table.attrs["decimal"]), math.nan])[codes]
+        if (unclear := np.isneginf(values)).any():
+            cause = "may have a decimal comma or a thousands comma; save numbers without grouping, with a decimal point"
+            raise cell_error(table, column, unclear, cause)
+    if (wrong := np.isinf(values)).any():
+        raise cell_error(table, column, wrong, "is not a number")
+    if not allow_missing and (missing := np.isnan(values)).any():
+        raise cell_error(table, column, missing, "should be a number")
+    if whole and (fraction := values % 1 > 0).any():
+        raise cell_error(table, column, fraction, "should be a whole number")
+    return values
+
+
+def labels(table: pd.DataFrame, column: str, *, allow_missing: bool = False) -> np.ndarray:
+    """A column as an object array of trimmed strings; an empty cell gives "" if `allow_missing`."""
+    codes, distinct = _column(table, column).factorize()
+    written = [unicodedata.normalize("NFC", _as_written(cell)) for cell in distinct.tolist()]
+    values = np.array([*written, ""], dtype=object)[codes]
+    if not allow_missing and (missing := values == "").any():
+        raise cell_error(table, column, missing, "needs a value")
+    return values
+
+
+def cell_error(table: pd.DataFrame, column: str, is_wrong: np.ndarray, cause: str) -> GazecastError:
+    """The error for the first row that `is_wrong` marks: `file: line 7: x 'abc' <cause>`."""
+    row = int(np.argmax(is_wrong))
+    value = _as_written(_column(table, column).iloc[row])
+    shown = repr(value[:40]) if value else "is empty and"
+    return GazecastError(f"{table.attrs['path']}: line {table.index[row]}: {column} {shown} {cause}")
+
+
+def _as_written(cell: Any) -> str:
+    if isinstance(cell, float):
+        return "" if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
+    return str(cell).strip()
+
+
+def _column(table: pd.DataFrame, name: str) -> pd.Series:
+    key = column_key(name)
+    known = table.columns.tolist()
+    if key not in known:
+        raise GazecastError(f"{table.attrs['path']}: no column {name}; it has {', '.join(known)}")
+    if any(other.startswith(f"{key} ") for other in known):
+        raise GazecastError(f"{table.attrs['path']}: two columns are named {name}")
+    return table[key]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.strip() if separator == " " else line
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _find_header(
+    path: Path, lines: list[str], expect: Collection[str] | Callable[[list[str]], bool], names: Sequence[str] | None
+) -> tuple[int, str, list[str]]:
+    """The number of lines before the data, the separator, and the column keys."""
+    wanted = set() if callable(expect) else {column_key(name) for name in expect}
+    nearest: list[str] = []
+    nearness = (0, 0)
+    for index, line in enumerate(lines):
+        # Spaces also part the words of a title, so they separate only where nothing else does.
+        separators = sorted((s for s in _SEPARATORS[:-1] if s in line), key=line.count, reverse=True) or [",", " "]
+        for separator in separators:
+            cells = _cells(line, separator)
+            if names is not None:
+                if sum(bool(re.fullmatch(r"[-+]?[.,]?\d[-+.,\deE]*", cell.strip())) for cell in cells) >= len(names):
+                    return index, separator, [column_key(name) for name in names]
+                continue
+            keys = [column_key(cell) for cell in cells]
+            named = [key for key in keys if key]
+            if expect(keys) if callable(expect) else wanted <= set(keys) and len(named) >= (len(wanted) or 2):
+                return index + 1, separator, keys
+            if separator != " " and (len(wanted & set(keys)), len(named)) > nearness:
+                nearest, nearness = named, (len(wanted & set(keys)), len(named))
+    if not any(line.strip() for line in lines):
+        raise GazecastError(f"{path}: the file is empty")
+    if names is not None:
+        raise GazecastError(f"{path}: found no row of {len(names)} numbers")
+    lacking = f"with {', '.join(sorted(wanted - set(nearest)))}" if wanted else "with the columns needed"
+    raise GazecastError(f"{path}: found no header row {lacking}; the nearest has {', '.join(nearest)[:300]}")
+
+
+def _decimal_mark(rows: list[str], separator: str) -> str | None:
+    """The decimal mark that the first rows prove, or None."""
+    if separator == "," and not any('"' in row for row in rows):
+        return "."
+    for row in rows:
+        if "," in row and any(_DECIMAL[","].fullmatch(cell.strip()) for cell in _cells(row, separator)):
+            return ","
+    if any(_DECIMAL["."].fullmatch(cell.strip()) for row in rows[:_HEAD_LINES] for cell in _cells(row, separator)):
+        return "."
+    # Spreadsheets separate with semicolons where the comma is taken for decimals.
+    return "," if separator == ";" and any("," in row for row in rows) else None
+
+
+def _kept_places(keys: list[str], keep: Callable[[str], bool] | None, rows: list[str], separator: str) -> Any:
+    if keep is None:
+        return None
+    present = max((len(_cells(row, separator)) for row in rows[:20]), default=0)
+    return [place for place, key in enumerate(keys[:present]) if not key or keep(key)] or None
+
+
+def _too_many_cells(path: Path, line: int) -> GazecastError:
+    return GazecastError(f"{path}: line {line} has more cells than the header; is a comma both separator and decimal?")
+
+
+def _without_padding(path: Path, table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """Drop empty rows and unnamed columns, but refuse values beyond the last named column."""
+    keys = table.columns.tolist()
+    if unnamed := [key for key in keys if key.startswith(" ")]:
+        last_named = max(place for place, key in enumerate(columns) if key)
+        for key in unnamed:
+            if int(key) > last_named and (line := table[key].first_valid_index()) is not None:
+                raise _too_many_cells(path, line)
+        table = table.drop(columns=unnamed)
+    if any(dtype.kind == "i" for dtype in table.dtypes.tolist()):  # a column of integers has no empty cell
+        return table
+    return table.dropna(how="all")
+
+
+def _parse_numbers(cells: list[str], decimal: str | None) -> list[float]:
+    """NaN for no value, infinity for what is no number, and minus infinity for an ambiguous one."""
+    grouping = "." if decimal == "," else ","
+    marked = [cell for cell in cells if grouping in cell and cell != "."]
+    is_grouped = all(_GROUPED[grouping].fullmatch(cell) for cell in marked)
+
+    def parse(cell: str) -> float:
+        if cell.casefold() in _NO_VALUE:
+            return math.nan
+        if is_grouped and grouping in cell:
+            if decimal is None:
+                return -math.inf
+            cell = cell.replace(grouping, "")
+        try:
+            value = float(cell.replace(",", ".").replace(" ", "") if _is_spaced(cell) else cell.replace(",", "."))
+        except ValueError:
+            return math.inf
+        return math.inf if math.isinf(value) or "_" in cell else value
+
+    return [parse(cell) for cell in cells]
+
+
+def _is_spaced(cell: str) -> bool:
+    """Whether spaces group the thousands, as in 12 345,6."""
+    return " " in cell and bool(re.fullmatch(r"[-+]?\d{1,3}( \d{3})+([.,]\d*)?", cell))
