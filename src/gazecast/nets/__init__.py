@@ -1,0 +1,1 @@
+"""The papers' networks as plain PyTorch modules, named as the papers name them."""

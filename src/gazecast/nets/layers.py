@@ -1,0 +1,86 @@
+"""Small layers that the networks share."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+LEAK = 0.1
+EPSILON = 1e-7
+
+
+def conv_block(
+    in_channels: int, out_channels: int, kernel: int, stride: int = 1, *, batch_norm: bool = False
+) -> nn.Sequential:
+    """A convolution with a bias, optional batch normalisation, and the papers' leaky ReLU."""
+    convolution = nn.Conv2d(in_channels, out_channels, kernel, stride, kernel // 2)
+    norm = [nn.BatchNorm2d(out_channels)] if batch_norm else []
+    return nn.Sequential(convolution, *norm, nn.LeakyReLU(LEAK))
+
+
+def resize(images: Tensor, size: Sequence[int]) -> Tensor:
+    return functional.interpolate(images, size=tuple(size), mode="bilinear", align_corners=False)
+
+
+def min_max(maps: Tensor) -> Tensor:
+    """Scale each map of (..., height, width) to 0..1."""
+    shifted = maps - maps.amin((-2, -1), keepdim=True)
+    return shifted / (shifted.amax((-2, -1), keepdim=True) + EPSILON)
+
+
+def log_softmax_map(logits: Tensor) -> Tensor:
+    return functional.log_softmax(logits.float().flatten(-2), -1).reshape(logits.shape)
+
+
+def log_min_max_map(values: Tensor) -> Tensor:
+    """The paper's normalisation, as a log density: scale to 0..1, then divide by the sum."""
+    scaled = min_max(values.float()) + EPSILON
+    return (scaled / scaled.sum((-2, -1), keepdim=True)).log()
+
+
+def offsets_from_centre(like: Tensor, cell_anchor: float = 0.5) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Each cell's x and y in cells from the centre, and half the grid's width and height.
+
+    Counting by a cumulative sum keeps the size dynamic in an exported graph.
+    """
+    ones = torch.ones_like(like[:1, :1], dtype=torch.float32)
+    half_width, half_height = ones.sum(-1, keepdim=True) / 2, ones.sum(-2, keepdim=True) / 2
+    x = ones.cumsum(-1) - 1 + cell_anchor - half_width
+    y = ones.cumsum(-2) - 1 + cell_anchor - half_height
+    return x, y, half_width, half_height
+
+
+def squared_offsets(like: Tensor) -> Tensor:
+    """(1, 2, height, width): x² and y², each 0 at the centre and 1 at the edge."""
+    x, y, half_width, half_height = offsets_from_centre(like)
+    return torch.cat([(x / half_width) ** 2, (y / half_height) ** 2], 1)
+
+
+def xavier_initialise(module: nn.Module) -> None:
+    for layer in module.modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
+            nn.init.xavier_uniform_(layer.weight)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+
+
+class MapDecoder(nn.Module):
+    """The two deconvolutions that turn features into a one-channel map four times their size."""
+
+    def __init__(self, in_channels: int, hidden_channels: int = 16, *, smooth: bool = False) -> None:
+        super().__init__()
+        self.first = nn.ConvTranspose2d(in_channels, hidden_channels, 4, 2, 1)
+        self.last = nn.ConvTranspose2d(hidden_channels, 1, 4, 2, 1)
+        self.smooth = smooth
+        taps = torch.tensor([1.0, 2.0, 2.0, 2.0, 1.0]) / 8  # cancels periods of 2 and 4 pixels
+        self.kernel: Tensor
+        self.register_buffer("kernel", torch.outer(taps, taps)[None, None], persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        values = self.last(functional.leaky_relu(self.first(features), LEAK))
+        if not self.smooth:
+            return values
+        # Strided deconvolutions leave a chequered pattern.
+        with torch.autocast(values.device.type, enabled=False):
+            return functional.conv2d(functional.pad(values.float(), (2, 2, 2, 2), mode="replicate"), self.kernel)
