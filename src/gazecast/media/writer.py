@@ -1,0 +1,254 @@
+"""Encode frames to a file that keeps the timing, sound, subtitles, colour and stereo tag of the video they came from."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import av
+from av.container import OutputContainer
+from av.video.frame import PictureType
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+
+from gazecast.errors import GazecastError
+from gazecast.media import writer_stereo
+from gazecast.media.writer_formats import check_video_output
+from gazecast.media.writer_sides import Lane, add_lanes
+
+if TYPE_CHECKING:
+    from gazecast.media import Frame, Video
+
+__all__ = ["VideoWriter", "check_video_output"]
+
+_TICKS_PER_S = 90_000
+_LONGEST_LEAD_S = 60.0  # sound that claims to start earlier than this before the picture is on another clock
+
+
+class VideoWriter:
+    """A context manager that writes `path`. Make it before iterating `video`, and close it before `video`.
+
+    `width` and `height` default to the first frame's. An odd side loses its last row or column, as 4:2:0 demands.
+    `codec` is the name of an FFmpeg encoder, by default the container's usual one, and `options` are its options.
+    `keep_depth` keeps 10 or 12 bits where the encoder can. `keep_stereo` says that the frames hold both views as
+    `Frame.upright()` packs them. `for_browser` makes all sound AAC and leaves out subtitles; `sound=False` leaves
+    out both. Afterwards `notices` lists what the container could not hold.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        video: "Video",
+        *,
+        width: int | None = None,
+        height: int | None = None,
+        codec: str | None = None,
+        options: Mapping[str, str] | None = None,
+        keep_depth: bool = False,
+        keep_stereo: bool = False,
+        sound: bool = True,
+        for_browser: bool = False,
+    ) -> None:
+        self.path = Path(path)
+        self.notices: list[str] = []
+        self.video_bytes = 0
+        self._container = check_video_output(path, codec)
+        self._video, self._size = video, (width, height)
+        self._codec, self._options = codec or self._container.video_encoder, dict(options or {})
+        self._keep_depth, self._for_browser = keep_depth, for_browser
+        self._layout = video.info.stereo if keep_stereo else None
+        self._side_streams = list(video.side_streams) if sound else []
+        self._side_packets = video.tap_side_packets() if self._side_streams else deque()
+        self._tick = _tick_for(video.info.rate)
+        self._output: OutputContainer | None = None
+        self._lanes: dict[int, Lane] = {}
+        self._durations: dict[int, int] = {}
+        self._last_pts = -1
+        self._end_s = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if kind is None:
+                self.close()
+        finally:
+            if self._output is not None:
+                with suppress(av.FFmpegError):
+                    self._output.close()
+
+    def write(self, picture: av.VideoFrame, frame: "Frame") -> None:
+        """Encode `picture`, of any size and pixel format, at the time of `frame`. `picture` is not changed."""
+        with self._naming_errors():
+            if self._output is None:
+                self._open(picture, frame)
+            time_s = frame.time_s + self._lead_s
+            self._end_s = time_s + frame.duration_s
+            self._last_pts = max(round(time_s / self._tick), self._last_pts + 1)
+            self._durations[self._last_pts] = max(round(frame.duration_s / self._tick), 1)
+            picture = self._pictures.prepare(picture)
+            picture.pts, picture.time_base, picture.duration = self._last_pts, self._tick, 0
+            picture.pict_type = PictureType.NONE  # or the encoder would copy the input's choice of key frames
+            self._mux_video(self._encoder.encode(picture))
+            self._mux_sides(self._end_s)
+
+    def close(self) -> None:
+        """Finish the file."""
+        if self._output is None:
+            raise GazecastError(f"{self._video.info.name}: has no frames to write")
+        with self._naming_errors():
+            self._mux_video(self._encoder.encode(None))
+            is_cut_short = self._video.options.end_s is not None or self._video.info.is_live
+            self._mux_sides(self._end_s if is_cut_short else math.inf)
+            for lane in self._lanes.values():
+                self._output.mux(list(lane.flush()))
+            self._output.close()
+
+    def _open(self, picture: av.VideoFrame, frame: "Frame") -> None:
+        width, height = self._size[0] or picture.width, self._size[1] or picture.height
+        pixel_format = _pixel_format(picture, self._codec) if self._keep_depth else "yuv420p"
+        self._pictures = _Pictures(picture, width, height, pixel_format)
+        self._lead_s = self._sound_lead_s(frame)
+        self._origin_s = frame.source_time_s - frame.time_s - self._lead_s
+        # The prefix keeps FFmpeg from reading a name with a colon as a protocol.
+        self._output = output = av.open(
+            f"file:{os.path.abspath(self.path)}",
+            "w",
+            format=self._container.muxer,
+            container_options=self._container.options,
+        )
+        self._add_video(output, self._pictures.prepare(picture))
+        self._lanes, left_out = add_lanes(self._side_streams, output, self._container, for_browser=self._for_browser)
+        self.notices += left_out
+
+    def _sound_lead_s(self, frame: "Frame") -> float:
+        """How long the sound plays before the first picture. A part starts both together."""
+        if self._video.options.start_s or self._video.info.is_live:
+            return 0.0
+        first_s = frame.source_time_s - frame.time_s
+        sounds = [stream for stream in self._side_streams if stream.type == "audio" and stream.start_time is not None]
+        leads = [first_s - max(float(stream.start_time * stream.time_base), 0.0) for stream in sounds]
+        return max([0.0, *(lead_s for lead_s in leads if lead_s < _LONGEST_LEAD_S)])
+
+    def _add_video(self, output: OutputContainer, first: av.VideoFrame) -> None:
+        layout, options = self._layout, self._options
+        if self._codec == "libx265":
+            _prepend(options, "x265-params", "log-level=error")
+        if layout and self._codec == "libx264":
+            _prepend(options, "x264-params", writer_stereo.x264_packing(layout.is_side_by_side))
+
+        def add_stream(container: OutputContainer) -> Any:
+            stream: Any = container.add_stream(
+                self._codec, self._video.info.rate, options, width=first.width, height=first.height
+            )
+            encoder = stream.codec_context
+            stream.time_base = encoder.time_base = self._tick
+            encoder.pix_fmt, encoder.sample_aspect_ratio = first.format.name, Fraction(1)
+            encoder.thread_type = "AUTO"  # PyAV's default, slices, costs bits
+            for tag in ("colorspace", "color_range", "color_primaries", "color_trc"):
+                setattr(encoder, tag, getattr(first, tag))
+            return stream
+
+        mode = layout and writer_stereo.matroska_mode(layout.is_side_by_side, layout.right_first)
+        if layout and mode and self._container.muxer == "mp4" and not layout.right_first:
+            self._stream, self._encoder = writer_stereo.add_stream_with_st3d(output, add_stream, mode)
+        else:
+            self._stream = add_stream(output)
+            self._encoder = self._stream.codec_context
+            if mode and self._container.is_matroska:
+                self._stream.metadata["stereo_mode"] = mode
+            elif mode and self._codec != "libx264":
+                self.notices.append("this codec and container have no tag for the stereo layout; .mkv has one")
+        if self._codec == "libx265" and not self._container.is_matroska:
+            self._stream.codec_context.codec_tag = "hvc1"  # Apple's players refuse the default, hev1
+
+    def _mux_video(self, packets: Iterable[av.Packet]) -> None:
+        assert self._output is not None
+        for packet in packets:
+            if packet.is_keyframe and self._layout and self._layout.right_first and self._codec == "libx264":
+                writer_stereo.mark_right_first(packet)
+            packet.stream, packet.duration = self._stream, self._durations.pop(packet.pts or 0, 0)
+            self.video_bytes += packet.size
+            self._output.mux(packet)
+
+    def _mux_sides(self, until_s: float) -> None:
+        assert self._output is not None
+        while self._side_packets:
+            packet = self._side_packets.popleft()
+            if lane := self._lanes.get(packet.stream_index):
+                lane.take(packet, self._origin_s)
+        for lane in self._lanes.values():
+            for packet in lane.release(until_s):
+                self._output.mux(packet)
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except av.FFmpegError as error:
+            raise GazecastError(f"{self.path}: can't be written: {error.strerror}") from error
+
+
+class _Pictures:
+    """Brings every frame to the size, pixel format and colour of the first, as a frame of its own."""
+
+    def __init__(self, first: av.VideoFrame, width: int, height: int, pixel_format: str) -> None:
+        self._width, self._height, self._format = max(width, 2), max(height, 2), pixel_format
+        is_yuv = first.format.name.startswith(("yuv", "nv", "p0", "uyvy", "yuyv"))
+        is_full = first.color_range == ColorRange.JPEG or first.format.name.startswith("yuvj")
+        self._range = ColorRange.JPEG if is_yuv and is_full else ColorRange.MPEG
+        self._matrix = None if is_yuv else Colorspace.ITU709
+        self._reformatter = VideoReformatter()
+        self._graph: av.filter.Graph | None = None
+
+    def prepare(self, picture: av.VideoFrame) -> av.VideoFrame:
+        picture = self._reformatter.reformat(
+            picture,
+            self._width,
+            self._height,
+            self._format,
+            dst_colorspace=self._matrix,
+            dst_color_range=self._range,
+            interpolation="BICUBIC",
+            threads=1,
+        )
+        if self._graph is None:
+            self._graph = self._build_graph(picture)
+        self._graph.vpush(picture)
+        return self._graph.vpull()
+
+    def _build_graph(self, picture: av.VideoFrame) -> av.filter.Graph:
+        graph = av.filter.Graph()
+        graph.threads = 1
+        form = f"video_size={picture.width}x{picture.height}:pix_fmt={picture.format.name}:time_base=1/{_TICKS_PER_S}"
+        graph.link_nodes(
+            graph.add("buffer", f"{form}:colorspace={int(picture.colorspace)}:range={int(picture.color_range)}"),
+            graph.add("crop", f"{picture.width & ~1}:{picture.height & ~1}:0:0"),
+            # x264 would write the input's layout over ours, even on a single view.
+            graph.add("sidedata", "mode=delete:type=STEREO3D"),
+            graph.add("buffersink"),
+        ).configure()
+        return graph
+
+
+def _tick_for(rate: Fraction) -> Fraction:
+    """About 1/90000 s, and a divisor of the frame period so that a constant rate stays exactly constant."""
+    if rate.numerator > _TICKS_PER_S:
+        return Fraction(1, _TICKS_PER_S)
+    return Fraction(1, rate.numerator * math.ceil(_TICKS_PER_S / rate.numerator))
+
+
+def _pixel_format(picture: av.VideoFrame, codec: str) -> str:
+    """4:2:0 at the picture's depth, or the deepest below it that the encoder takes."""
+    bits = picture.format.components[0].bits
+    supported = {form.name for form in av.Codec(codec, "w").video_formats or ()}
+    deep = [f"yuv420p{depth}le" for depth in (12, 10) if bits > depth - 2]
+    return next((name for name in deep if name in supported), "yuv420p")
+
+
+def _prepend(options: dict[str, str], key: str, setting: str) -> None:
+    options[key] = ":".join(filter(None, (setting, options.get(key))))

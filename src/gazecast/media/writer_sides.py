@@ -1,0 +1,182 @@
+"""Sound and subtitles on their way from an input to an output: copied where they fit, else converted."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from typing import Any
+
+import av
+from av.container import OutputContainer
+
+from gazecast.media.writer_formats import Container
+
+_KEPT_TAGS = ("language", "title")
+_BITMAP_SUBTITLES = ("dvd_subtitle", "dvb_subtitle", "dvb_teletext", "hdmv_pgs_subtitle", "xsub")
+_SOUND_BITS_PER_CHANNEL_S = 96_000
+_STANDARD_LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "4.0", 5: "5.0", 6: "5.1", 7: "6.1", 8: "7.1"}
+_PREROLL_S = 0.1  # transform codecs need the packets before a cut to decode the first one after it
+_CLOCK_JUMP_S = 1.0
+
+
+class Lane:
+    """One stream, copied. Packets wait here until the picture has reached them."""
+
+    def __init__(self, source: Any, target: Any, preroll_s: float = 0.0) -> None:
+        self.source, self.target = source, target
+        self.waiting: deque[av.Packet] = deque()
+        self._preroll_s = preroll_s
+        self._last_pts: int | None = None
+        self._next_pts: int | None = None
+        self._jump = 0
+        target.metadata.update({key: source.metadata[key] for key in _KEPT_TAGS if key in source.metadata})
+        target.disposition = source.disposition.value
+
+    def take(self, packet: av.Packet, origin_s: float) -> None:
+        """Queue a copy of `packet` on the output's clock, which is zero at `origin_s` of the input's."""
+        tick = self.source.time_base
+        pts = self._next_pts if packet.pts is None else packet.pts - round(origin_s / tick) + self._jump
+        if pts is None:
+            return
+        if self._last_pts is not None and self._next_pts is not None and self.source.type == "audio":
+            if (self._last_pts - pts) * tick > _CLOCK_JUMP_S:  # joined broadcast captures start their clock again
+                self._jump += self._next_pts - pts
+                pts = self._next_pts
+            pts = max(pts, self._last_pts + 1)  # muxers refuse times that stand still
+        duration = packet.duration or 0
+        self._last_pts, self._next_pts = pts, pts + duration
+        if self.source.type == "subtitle" and pts < 0 < pts + duration:
+            pts, duration = 0, pts + duration
+        if pts * tick < -self._preroll_s:
+            return
+        copy: av.Packet = av.Packet(packet.size)  # other writers may hold the same packet
+        copy.update(packet)
+        for side_data in packet.iter_sidedata():
+            copy.set_sidedata(side_data)
+        copy.time_base, copy.pts, copy.dts, copy.duration = tick, pts, pts, duration
+        copy.is_keyframe = packet.is_keyframe
+        self.waiting.append(copy)
+
+    def release(self, until_s: float) -> Iterator[av.Packet]:
+        while self.waiting and (self.waiting[0].pts or 0) * self.source.time_base < until_s:
+            for packet in self.convert(self.waiting.popleft()):
+                packet.stream = self.target
+                yield packet
+
+    def convert(self, packet: av.Packet) -> Iterable[av.Packet]:
+        return [packet]
+
+    def flush(self) -> Iterable[av.Packet]:
+        return []
+
+
+class _ConvertedSound(Lane):
+    def __init__(self, source: Any, output: OutputContainer, encoder: str) -> None:
+        rates = av.Codec(encoder, "w").audio_rates or []
+        rate = source.rate if source.rate in rates else 48_000
+        layout = _STANDARD_LAYOUTS.get(source.layout.nb_channels, "stereo")
+        if encoder == "libopus" and layout == "4.0":
+            layout = "quad"
+        target: Any = output.add_stream(encoder, rate, layout=layout, time_base=Fraction(1, rate))
+        target.bit_rate = min(_SOUND_BITS_PER_CHANNEL_S, 4 * rate) * target.layout.nb_channels
+        super().__init__(source, target, _PREROLL_S)
+        self._graph: av.filter.Graph | None = None
+        self._form: tuple[object, ...] = ()
+        self._samples_written = 0
+
+    def convert(self, packet: av.Packet) -> Iterator[av.Packet]:
+        try:
+            frames = self.source.codec_context.decode(packet)
+        except av.InvalidDataError:
+            return  # a damaged packet becomes a moment of silence, as in a player
+        for frame in frames:
+            frame.time_base = self.source.time_base
+            form = frame.format.name, frame.layout.name, frame.rate
+            if self._graph is None or form != self._form:  # broadcasts switch between stereo and surround
+                yield from self._drain(None)
+                self._graph, self._form = self._resampler(frame), form
+            yield from self._drain(frame)
+
+    def flush(self) -> Iterator[av.Packet]:
+        yield from self._drain(None)
+        yield from self.target.encode(None)
+
+    def _resampler(self, frame: av.AudioFrame) -> av.filter.Graph:
+        """Fills gaps with silence and trims overlaps, so that the count of samples is the clock."""
+        graph, target = av.filter.Graph(), self.target
+        graph.link_nodes(
+            graph.add_abuffer(
+                sample_rate=frame.rate, format=frame.format.name, layout=frame.layout.name, time_base=frame.time_base
+            ),
+            graph.add("aresample", f"{target.rate}:async=1:first_pts={self._samples_written}"),
+            graph.add("aformat", f"sample_fmts={target.format.name}:channel_layouts={target.layout.name}"),
+            graph.add("abuffersink"),
+        ).configure()
+        return graph
+
+    def _drain(self, frame: av.AudioFrame | None) -> Iterator[av.Packet]:
+        if self._graph is None:
+            return
+        self._graph.push(frame)
+        while True:
+            try:
+                sound: Any = self._graph.pull()
+            except (av.BlockingIOError, av.EOFError):
+                return
+            sound.pts, sound.time_base = self._samples_written, Fraction(1, self.target.rate)
+            self._samples_written += sound.samples
+            yield from self.target.encode(sound)
+
+
+class _ConvertedSubtitles(Lane):
+    def __init__(self, source: Any, output: OutputContainer, encoder: str) -> None:
+        target: Any = output.add_stream(encoder, time_base=Fraction(1, 1000))
+        source.codec_context.open(strict=False)  # opening a text decoder makes the styles that the encoder needs
+        target.codec_context.subtitle_header = source.codec_context.subtitle_header
+        super().__init__(source, target)
+
+    def convert(self, packet: av.Packet) -> Iterator[av.Packet]:
+        try:
+            cue = self.source.codec_context.decode2(packet)
+        except av.InvalidDataError:
+            return
+        if cue and any(line.dialogue for line in cue):  # MP4 fills the gaps between cues with empty ones
+            converted = self.target.codec_context.encode_subtitle(cue)
+            converted.time_base, converted.duration = packet.time_base, packet.duration
+            converted.pts = converted.dts = packet.pts
+            yield converted
+
+
+def add_lanes(
+    sources: Iterable[Any], output: OutputContainer, container: Container, *, for_browser: bool
+) -> tuple[dict[int, Lane], list[str]]:
+    """Add a stream to `output` for each source. Returns the lanes by source index, and what had to be left out."""
+    lanes: dict[int, Lane] = {}
+    left_out = []
+    for source in sources:
+        codec = source.codec_context.codec.canonical_name if source.codec_context else None
+        if source.type == "attachment":
+            if container.muxer == "matroska":  # the fonts of styled subtitles
+                output.add_stream_from_template(source)
+        elif source.type == "audio":
+            if codec is None or not source.rate or not source.layout.nb_channels:
+                left_out.append(f"sound stream {source.index} is left out: it can't be decoded")
+            elif codec in ({"aac"} if for_browser else container.sound_codecs):
+                # Only MP4's edit list can hide sound from before the start; Matroska would delay the picture.
+                preroll_s = _codec_delay_s(source) if container.is_matroska else _PREROLL_S
+                lanes[source.index] = Lane(source, output.add_stream_from_template(source), preroll_s)
+            else:
+                lanes[source.index] = _ConvertedSound(source, output, container.sound_encoder)
+        elif for_browser:
+            continue
+        elif codec in container.subtitle_codecs:
+            lanes[source.index] = Lane(source, output.add_stream_from_template(source))
+        elif codec is None or codec in _BITMAP_SUBTITLES:
+            left_out.append(f"subtitle stream {source.index} is left out: {container.muxer} can't hold its kind")
+        else:
+            lanes[source.index] = _ConvertedSubtitles(source, output, container.subtitle_encoder)
+    return lanes, left_out
+
+
+def _codec_delay_s(source: Any) -> float:
+    """Opus and Vorbis start with samples that their own headers tell a player to drop."""
+    return 0.025 if source.codec_context.codec.canonical_name in ("opus", "vorbis") else 0.0
