@@ -1,4 +1,4 @@
-"""Encode frames to a file that keeps the timing, sound, subtitles, colour and stereo tag of the video they came from."""
+"""Encode frames to a file that keeps the timing, sound, subtitles, colour and stereo tag of their video."""
 
 import math
 import os
