@@ -13,10 +13,10 @@ FORMAT_VERSION = 1
 RECORD_FILE = "model.json"
 GRAPH_FILE = "step.onnx"
 WEIGHTS_FILE = "weights.safetensors"
-ARCHITECTURES = ("deepvs", "stereo")
+ARCHITECTURES = ("deepvs", "pystsp", "idse", "stereo")
 SHIPPED_MODELS = Path(__file__).resolve().parents[1] / "models"
 
-_SHIPPED_NAMES = ("default", "stereo")
+_SHIPPED_NAMES = ("default", "stereo", "stereo/depth", "stereo/spatiotemporal")
 _MAX_INPUT_SIDE = 4096
 _MAX_STATE_CHANNELS = 8192
 _MAX_RATE_HZ = 240
@@ -32,6 +32,7 @@ class Preprocessing:
     multiple: int = 32
     rate_hz: float = 6.0
     lead_s: float = 1 / 6
+    motion_ticks: int = 1  # How many ticks back `past_frame` lies.
 
     def __post_init__(self) -> None:
         if not all(1 <= side <= _MAX_INPUT_SIDE for side in (self.width, self.height, self.multiple)):
@@ -40,6 +41,8 @@ class Preprocessing:
             raise ValueError(f"rate_hz must be above 0 and at most {_MAX_RATE_HZ}")
         if not 0 <= self.lead_s < math.inf:
             raise ValueError("lead_s must be 0 or more")
+        if not 1 <= self.motion_ticks <= _MAX_RATE_HZ:
+            raise ValueError(f"motion_ticks must be from 1 to {_MAX_RATE_HZ}")
 
     def input_size(self, picture_width: float, picture_height: float) -> tuple[int, int]:
         """The network's (width, height) for a picture: about `width` × `height` pixels, in the picture's aspect."""
@@ -71,7 +74,7 @@ class ModelRecord:
 
     def __post_init__(self) -> None:
         if self.architecture not in ARCHITECTURES:
-            raise ValueError(f"architecture must be {' or '.join(ARCHITECTURES)}, not {self.architecture!r}")
+            raise ValueError(f"architecture must be one of {', '.join(ARCHITECTURES)}, not {self.architecture!r}")
         if not 0 <= self.state_channels <= _MAX_STATE_CHANNELS or self.state_stride < 1:
             raise ValueError(f"state_channels must be from 0 to {_MAX_STATE_CHANNELS}, and state_stride 1 or more")
 

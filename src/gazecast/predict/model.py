@@ -1,0 +1,97 @@
+"""A loaded model, and its step on arrays with explicit state."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+
+from gazecast.errors import GazecastError
+from gazecast.predict.bars import Pixels
+from gazecast.predict.maps import Map, map_size
+from gazecast.predict.network import MonoNetwork, Network
+from gazecast.predict.record import ModelRecord, model_folder
+from gazecast.predict.stepping import Footage, Recurrence, Schedule, advance, schedule
+
+
+@dataclass(frozen=True)
+class State:
+    """What one step hands to the next. It never changes, so an earlier one can be used again."""
+
+    is_cut: bool
+    footage: Footage
+    size: tuple[int, int]
+    schedule: Schedule
+    recurrence: Recurrence
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model, ready to run. It keeps no state, so any number of videos and threads can share it."""
+
+    folder: Path
+    network: Network
+
+    @property
+    def record(self) -> ModelRecord:
+        return self.network.record
+
+    def step(
+        self,
+        rgb: Pixels,
+        time_s: float,
+        state: State | None = None,
+        *,
+        size: int | tuple[int, int] | None = None,
+        right: Pixels | None = None,
+        is_picture: bool = False,
+    ) -> tuple[Map, State]:
+        """Predict for one frame: uint8 RGB of shape (height, width, 3), shown at `time_s` on any clock.
+
+        Pass None as `state` for the first frame, and then the state that the last step gave. The map is float32 of
+        shape (height, width) and sums to 1. `right` is the right view of a stereo pair. A step back in time or a
+        change of size starts afresh, as a cut does.
+        """
+        if not math.isfinite(time_s):
+            raise GazecastError(f"a frame's time must be a number of seconds, not {time_s}")
+        frame = _ArrayFrame(rgb, right)
+        footage = Footage(rgb.shape[1], rgb.shape[0], is_picture, right is not None)
+        size = map_size(footage.width, footage.height, size)
+        before = state if state is not None and (state.footage, state.size) == (footage, size) else None
+        work, scheduled = schedule(self.network, before.schedule if before else Schedule(), frame, time_s, footage)
+        map, recurrence = advance(self.network, before.recurrence if before else None, work, size, is_picture)
+        return map, State(work.is_cut or before is not state, footage, size, scheduled, recurrence)
+
+
+def load_model(model: str | Path = "default", device: str = "cpu", *, threads: int | None = None) -> Model:
+    """Load "default", "stereo" or a model folder on "cpu" or "cuda". `threads` is how many its network may use."""
+    folder = model_folder(model)
+    record = ModelRecord.read(folder)
+    if record.architecture in ("stereo", "idse"):
+        from gazecast.predict.stereo import open_stereo_network
+
+        return Model(folder, open_stereo_network(folder, record, device, threads))
+    return Model(folder, MonoNetwork(folder, record, device, threads))
+
+
+class _ArrayFrame:
+    """Arrays that can be scaled as decoded frames are."""
+
+    def __init__(self, left: Pixels, right: Pixels | None) -> None:
+        self._views = {"left": left} if right is None else {"left": left, "right": right}
+        for rgb in self._views.values():
+            if not (isinstance(rgb, np.ndarray) and rgb.dtype == np.uint8 and rgb.shape[2:] == (3,) and rgb.size):
+                found = f"{rgb.dtype} of shape {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
+                raise GazecastError(f"a frame must be a uint8 RGB array of shape (height, width, 3), not {found}")
+
+    def rgb(self, width: int, height: int, view: str = "left") -> Pixels:
+        frame = av.VideoFrame.from_ndarray(self._views[view], "rgb24")
+        return frame.reformat(width, height, interpolation="AREA").to_ndarray().copy()
+
+    def thumbnail(self) -> Pixels:
+        return (
+            av.VideoFrame.from_ndarray(self._views["left"], "rgb24")
+            .reformat(64, 36, "gray", interpolation="AREA")
+            .to_ndarray()
+        )
