@@ -1,0 +1,155 @@
+"""IDSE-Net: intrinsic-depth saliency estimation from one left and right pair."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gazecast.nets.layers import resize
+from gazecast.nets.stereo.correlation import Correlation, Window
+from gazecast.nets.stereo.prior import nearness_weight
+
+FLOWNET_WINDOW = Window(reach_x=20, reach_y=20, step=2)
+
+
+class DepthEstimate(NamedTuple):
+    """What IDSE-Net makes of a pair. Left (x, y) matches right (x - disparity, y), so larger is nearer."""
+
+    scores: Tensor  # [B, h, w]: the map itself (`paper`), or its logarithm (`fast`)
+    disparity: Tensor  # [B, h', w'], of the left view, in fractions of the width
+    matches: Tensor  # [B, candidates, h', w']: a logit for each of `candidates_px`
+
+
+class PaperIDSENet(nn.Module):
+    """The published network: FlowNetC's encoder and correlation, three convolutions and two deconvolutions."""
+
+    scores_are_logs = False
+
+    def __init__(self, window: Window = FLOWNET_WINDOW) -> None:
+        super().__init__()
+        self.encoder = nn.Sequential(_conv(3, 64, 7, 2), _conv(64, 128, 5, 2), _conv(128, 256, 5, 2))
+        self.correlation = Correlation(window)
+        self.reduce = _conv(256, 32, 1)
+        self.body = nn.Sequential(_conv(32 + len(window), 256), _conv(256, 512, stride=2), _conv(512, 512))
+        self.decoder = _deconvolutions(512, 64, 1)
+        # The paper has no disparity output, but the right view's map needs one. It takes no parameters.
+        self.row_correlation = Correlation(Window(reach_x=6))
+        self.candidates_px = [-8 * offset for offset in self.row_correlation.window.columns]
+
+    def forward(self, left: Tensor, right: Tensor) -> DepthEstimate:
+        """`left` and `right` are [B, 3, H, W] RGB in -1..1."""
+        features = self.encoder(torch.cat([left, right]))
+        left_features, right_features = features.chunk(2)
+        joined = torch.cat([self.reduce(left_features), self.correlation(left_features, right_features)], dim=1)
+        centred = features - features.mean((2, 3), keepdim=True)
+        matches = _box(self.row_correlation(*_unit_power(centred).chunk(2)))
+        disparity_px, _ = _best_match(matches, self.candidates_px)
+        return DepthEstimate(self.decoder(self.body(joined))[:, 0], disparity_px / left.shape[-1], matches)
+
+
+class FastIDSENet(nn.Module):
+    """The same three parts, small, and arranged so that matching is learned from little data.
+
+    The correlation is averaged over five sizes of neighbourhood, and the convolutions only choose how far to trust
+    each at each place. Every disparity is so treated alike, and none has to be learned on its own.
+    """
+
+    scores_are_logs = True
+    _LEVELS = 5
+
+    def __init__(self, reach_px: int = 48) -> None:
+        super().__init__()
+        # With no bias and a first layer blind to level, the features ignore each eye's exposure and colour cast.
+        self.encoder = nn.Sequential(
+            _ContrastConv(3, 16, 5, stride=2, bias=False),
+            nn.ReLU(),
+            nn.Conv2d(16, 32, 3, stride=(2, 1), padding=1, bias=False),
+            nn.ReLU(),
+            nn.Conv2d(32, 16, 3, padding=1, bias=False),
+        )
+        for layer in self.encoder[::2]:
+            nn.init.kaiming_normal_(layer.weight)
+            layer.weight.data -= layer.weight.data.mean((1, 2, 3), keepdim=True)
+        self.correlation = Correlation(Window(reach_x=reach_px // 2), stride_x=2)
+        self.candidates_px = [-2 * offset for offset in self.correlation.window.columns]
+        self.reduce = _conv(16, 8, 1, stride=(1, 2))
+        self.body = nn.Sequential(_conv(8 + 3 * self._LEVELS - 1, 32, stride=2), _conv(32, 48, stride=2), _conv(48, 48))
+        self.decoder = _deconvolutions(48, 16, self._LEVELS + 1)
+        nn.init.zeros_(self.decoder[-1].weight)
+        nn.init.zeros_(self.decoder[-1].bias)
+        self.prior_gain = nn.Parameter(torch.ones(()))
+
+    def forward(self, left: Tensor, right: Tensor) -> DepthEstimate:
+        """`left` and `right` are [B, 3, H, W] RGB in -1..1, with sides that are multiples of 32."""
+        features = self.encoder(torch.cat([left, right]))
+        volumes = self._neighbourhoods(self.correlation(*_unit_power(features).chunk(2)))
+        joined = torch.cat([self.reduce(features.chunk(2)[0]), self._agreement(volumes)], dim=1)
+        trust, content = self.decoder(self.body(joined)).float().split([self._LEVELS, 1], dim=1)
+        trust = 8 * functional.softplus(trust)
+
+        matches = volumes[-1] * trust[:, -1:].mean((2, 3), keepdim=True)
+        for level in reversed(range(self._LEVELS - 1)):
+            weighted = volumes[level] * functional.avg_pool2d(trust[:, level : level + 1], 2**level)
+            matches = weighted + resize(matches, weighted.shape[2:])
+        disparity_px, confidence = _best_match(matches, self.candidates_px)
+        disparity = disparity_px / left.shape[-1]
+        with torch.autocast(left.device.type, enabled=False):
+            nearness = nearness_weight(disparity.detach()).log() * confidence.detach()
+        return DepthEstimate(content[:, 0] + self.prior_gain * nearness, disparity, matches)
+
+    def _neighbourhoods(self, volume: Tensor) -> list[Tensor]:
+        """The correlation's mean over 12, 24, 48 and 96 pixels, each at half the last one's size, and over all."""
+        pyramid = [volume.float()]
+        while len(pyramid) < self._LEVELS - 1:
+            pyramid.append(functional.avg_pool2d(pyramid[-1], 2))
+        return [*map(_box, pyramid), pyramid[-1].mean((2, 3), keepdim=True)]
+
+    def _agreement(self, volumes: list[Tensor]) -> Tensor:
+        """For each neighbourhood: its best and mean correlation, and how far its best match is from the next one's."""
+        cues, winners = [], []
+        for volume in volumes:
+            best, index = volume.max(dim=1, keepdim=True)
+            summary = torch.cat([best, volume.mean(dim=1, keepdim=True), index.to(best.dtype)], dim=1)
+            summary = functional.interpolate(summary, size=volumes[0].shape[2:])
+            cues.append(2 * summary[:, :2] - 1)
+            winners.append(summary[:, 2:])
+        return torch.cat([*cues, *(((fine - coarse).abs() / 3).tanh() for fine, coarse in pairwise(winners))], dim=1)
+
+
+class _ContrastConv(nn.Conv2d):
+    """A convolution whose kernels sum to zero. It repeats the edge, as a black border would match itself."""
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        kernels = self.weight - self.weight.mean((2, 3), keepdim=True)
+        padded = functional.pad(pictures, [self.kernel_size[0] // 2] * 4, mode="replicate")
+        return functional.conv2d(padded, kernels, stride=self.stride)
+
+
+def _best_match(matches: Tensor, candidates_px: list[int]) -> tuple[Tensor, Tensor]:
+    """The best candidate, refined by a parabola through its neighbours, and the probability that the three share."""
+    middle = matches[:, 1:-1].argmax(dim=1, keepdim=True) + 1
+    three = matches.log_softmax(dim=1).gather(1, torch.cat([middle - 1, middle, middle + 1], dim=1))
+    before, best, after = three.unbind(1)
+    shift = ((after - before) / (2 * (2 * best - before - after)).clamp(min=1e-3)).clamp(-1, 1)
+    return candidates_px[0] + (middle[:, 0] + shift) * (candidates_px[1] - candidates_px[0]), three.exp().sum(1)
+
+
+def _unit_power(features: Tensor) -> Tensor:
+    """Scale each cell so that correlating gives a cosine. Faint cells, which are mostly noise, stay faint."""
+    return features * (features.square().mean(dim=1, keepdim=True) + 4e-4).rsqrt()
+
+
+def _box(volume: Tensor) -> Tensor:
+    return functional.avg_pool2d(volume, 3, stride=1, padding=1, count_include_pad=False)
+
+
+def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int | tuple[int, int] = 1) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2), nn.ReLU())
+
+
+def _deconvolutions(inputs: int, middle: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.ConvTranspose2d(inputs, middle, 4, 2, 1), nn.ReLU(), nn.ConvTranspose2d(middle, outputs, 4, 2, 1)
+    )

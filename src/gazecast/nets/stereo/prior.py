@@ -1,0 +1,44 @@
+"""The depth prior: what is nearer than its surroundings draws the eye.
+
+Its direction is from Wang, Le Callet, Tourancheau, Ricordel and Perreira Da Silva, "Study of depth bias of observers
+in free viewing of still stereoscopic synthetic stimuli", Journal of Eye Movement Research, 2012. Its form and its
+three constants are ours, and were not fitted to gaze.
+"""
+
+import torch
+from torch import Tensor
+
+MAX_WEIGHT = 5.0
+HALF_EFFECT_DISPARITY = 0.0025  # of the picture's width
+SURROUND_SIGMA = 0.2  # of each side
+
+
+def nearness_weight(disparity: Tensor) -> Tensor:
+    """How many times more gaze each place draws for its depth: from 1 to `MAX_WEIGHT`.
+
+    `disparity` is [..., h, w], in fractions of the width, and larger is nearer. Adding a constant, as a change of
+    convergence does, changes nothing.
+    """
+    down, across = (_positions(side, disparity) for side in disparity.shape[-2:])
+    around = _averaging(down) @ disparity @ _averaging(across).T
+    # A floor is nearer at the bottom of the picture without standing out, so a place must beat the scene's plane too.
+    plane = (
+        disparity.mean((-2, -1), keepdim=True) + _slope(disparity, across[None, :]) + _slope(disparity, down[:, None])
+    )
+    lead = ((disparity - torch.maximum(around, plane)).relu() / HALF_EFFECT_DISPARITY).square()
+    return 1 + (MAX_WEIGHT - 1) * lead / (1 + lead)
+
+
+def _positions(count: int, like: Tensor) -> Tensor:
+    """Cell centres from -0.5 to 0.5."""
+    return (torch.arange(count, device=like.device, dtype=like.dtype) + 0.5) / count - 0.5
+
+
+def _averaging(positions: Tensor) -> Tensor:
+    """A Gaussian blur as a matrix whose rows sum to 1, so that the picture's edges bias nothing."""
+    return (-0.5 * ((positions[:, None] - positions[None, :]) / SURROUND_SIGMA).square()).softmax(dim=1)
+
+
+def _slope(disparity: Tensor, positions: Tensor) -> Tensor:
+    """The least-squares ramp along one axis."""
+    return positions * (disparity * positions).mean((-2, -1), keepdim=True) / positions.square().mean((0, 1))
