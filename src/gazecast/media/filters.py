@@ -1,0 +1,56 @@
+"""FFmpeg filters as plain functions on frames."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import av
+import av.filter
+
+Step = tuple[str, Mapping[str, object]]  # a filter's name and options, which are never parsed as graph text
+
+
+class FilterChain:
+    """Filters that give one frame for each frame, set up for frames like `template`. For one thread at a time."""
+
+    def __init__(self, template: av.VideoFrame, steps: Sequence[Step], inputs: int = 1) -> None:
+        self._graph = graph = av.filter.Graph()
+        graph.threads = 1  # the decoder and the network already fill the cores
+        self._inputs = [
+            graph.add(
+                "buffer",
+                video_size=f"{template.width}x{template.height}",
+                pix_fmt=template.format.name,
+                time_base=str(template.time_base or "1/1000"),
+                pixel_aspect="1/1",
+                colorspace=str(template.colorspace),
+                range=str(template.color_range),
+            )
+            for _ in range(inputs)
+        ]
+        nodes = [graph.add(name, **{key: str(value) for key, value in options.items()}) for name, options in steps]
+        for index, source in enumerate(self._inputs):
+            source.link_to(nodes[0], 0, index)
+        graph.link_nodes(*nodes, graph.add("buffersink")).configure()
+
+    def __call__(self, *frames: av.VideoFrame) -> av.VideoFrame:
+        for source, frame in zip(self._inputs, frames, strict=True):
+            source.push(frame)
+        return self._graph.vpull()
+
+
+class Deinterlacer:
+    """Makes a whole picture from a frame's first field and its neighbours. Fastest on frames in order."""
+
+    def __init__(self, template: av.VideoFrame, bottom_field_first: bool) -> None:
+        parity = "bff" if bottom_field_first else "tff"
+        self._chain = FilterChain(template, [("bwdif", {"mode": "send_frame", "parity": parity})])
+        self._chain_holds: av.VideoFrame | None = None
+
+    def __call__(self, before: av.VideoFrame, raw: av.VideoFrame, after: av.VideoFrame) -> av.VideoFrame:
+        # bwdif answers each frame with the one before it.
+        if self._chain_holds is not raw:
+            with suppress(av.BlockingIOError):  # its very first frame has no answer
+                self._chain(before)
+            self._chain(raw)
+        self._chain_holds = after
+        return self._chain(after)

@@ -1,0 +1,107 @@
+"""Decides how a source is stereo, and pairs views that are stored apart."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from itertools import zip_longest
+from typing import Literal
+
+from gazecast.errors import GazecastError
+from gazecast.media.geometry import Decoded
+from gazecast.media.info import ReadOptions
+from gazecast.media.reader import Damage, Reader
+from gazecast.media.stereo import Packing, StereoLayout, is_squeezed, read_tag
+
+APART = StereoLayout("sbs", stored_apart=True)
+
+_PACKINGS: dict[int, Literal["sbs", "tb"]] = {
+    Packing.SIDE_BY_SIDE: "sbs",
+    Packing.QUINCUNX: "sbs",
+    Packing.TOP_BOTTOM: "tb",
+}
+_INTERLEAVED = {Packing.CHECKERBOARD: "a checkerboard", Packing.LINES: "rows", Packing.COLUMNS: "columns"}
+
+
+def find_layout(reader: Reader, options: ReadOptions, spherical: bool) -> tuple[StereoLayout | None, tuple[int, int]]:
+    """The stereo layout, from the options or else the tags, and the displayed size of one view."""
+    geometry = reader.first.geometry
+    tag = read_tag(reader.first.raw)
+    if options.right is not None or reader.first.partner is not None:
+        return APART, geometry.displayed_size
+    tagged = _PACKINGS.get(tag.packing) if tag.view is None else None
+    # A pixel aspect of exactly 2 along the packing is how Matroska and H.264 stretch squeezed views.
+    stretched = tagged is not None and geometry.pixel_aspect == (2 if tagged == "sbs" else Fraction(1, 2))
+    size = (replace(geometry, pixel_aspect=Fraction(1)) if stretched else geometry).displayed_size
+    if options.stereo == "none":
+        return None, size
+    if options.stereo != "auto":
+        packing: Literal["sbs", "tb"] = "sbs" if options.stereo.startswith("sbs") else "tb"
+        layout = StereoLayout(packing, options.stereo.endswith("-half"), options.right_first)
+    elif tagged is not None:
+        half = not spherical and is_squeezed(tagged, *size)
+        layout = StereoLayout(tagged, half, tag.right_first or options.right_first)
+    elif tag.packing in _INTERLEAVED:
+        raise GazecastError(
+            f"{reader.name}: its views are interleaved as {_INTERLEAVED[Packing(tag.packing)]}, which is not "
+            "supported; --stereo none reads it as flat"
+        )
+    elif options.right_first:
+        raise GazecastError(f"{reader.name}: it has no stereo tag, so give its layout with --stereo")
+    else:
+        return None, size
+    if min(layout.box("left", *geometry.orientation.turn(geometry.width, geometry.height))[2:]) < 1:
+        raise GazecastError(f"{reader.name}: the picture is too small to hold two views")
+    return layout, layout.view_size(*size)
+
+
+def check_match(left: Reader, right: Reader) -> None:
+    """Refuse two files that can't be the two views of one recording."""
+    sizes = ["{}x{}".format(*reader.first.geometry.displayed_size) for reader in (left, right)]
+    if sizes[0] != sizes[1]:
+        difference = f"size: {sizes[0]} and {sizes[1]}"
+    elif abs(left.rate / right.rate - 1) > 0.0005:
+        difference = f"rate: {float(left.rate):.5g} and {float(right.rate):.5g} frames a second"
+    else:
+        times = left.listed_times(), right.listed_times()
+        if times[0] is None or times[1] is None or len(times[0]) == len(times[1]):
+            return  # lengths that can't be known yet are checked as the frames are paired
+        difference = f"length: {len(times[0])} and {len(times[1])} frames"
+    raise GazecastError(f"{left.name} and {right.name} differ in {difference}")
+
+
+def pair_files(first: Iterator[Decoded], second: Iterator[Decoded], names: tuple[str, str]) -> Iterator[Decoded]:
+    """Pair two files' pictures, on the clock of the first."""
+    for count, (left, right) in enumerate(zip_longest(first, _blamed(second, names[1]))):
+        if left is None or right is None:
+            shorter = names[0] if left is None else names[1]
+            raise GazecastError(f"{names[0]} and {names[1]} differ in length: {shorter} ends after {count} frames")
+        left.partner = right
+        yield left
+
+
+def pair_layers(pictures: Iterator[Decoded]) -> Iterator[Decoded]:
+    """Pair the views of MV-HEVC or of alternate frames, which come one after the other."""
+    for first in pictures:
+        tag = read_tag(first.raw)
+        second = next(pictures, None)
+        if second is None:
+            raise Damage("the last frame has only one of its two views")
+        if tag.view is not None and read_tag(second.raw).view == tag.view:
+            raise Damage("a frame has only one of its two views")
+        first.partner = second
+        is_right = tag.view == "right" if tag.view else tag.right_first
+        yield swapped(first) if is_right else first
+
+
+def swapped(picture: Decoded) -> Decoded:
+    """The same moment with its views exchanged."""
+    assert picture.partner is not None
+    other = replace(picture, partner=None)
+    return replace(picture.partner, time_s=picture.time_s, duration_s=picture.duration_s, partner=other)
+
+
+def _blamed(pictures: Iterator[Decoded], name: str) -> Iterator[Decoded]:
+    try:
+        yield from pictures
+    except Damage as damage:
+        raise Damage(f"in the second file, {name}, {damage}") from damage

@@ -1,0 +1,163 @@
+"""Opens the one file, pipe, camera or address that the user named, and lets FFmpeg open nothing else."""
+
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from gazecast.errors import GazecastError
+from gazecast.media.info import MAX_PIXELS
+from gazecast.media.names import STANDARD_INPUT, camera_of, display_name, scheme_of
+
+_NETWORK_TIMEOUT_S = 15.0
+_READ_BYTES = 1 << 18
+
+# Only demuxers that read the bytes they are given. Playlists (hls, dash, concat, sdp) are left out, and so is
+# tty, which would show any text file as a video. Sound formats are here so that they get the right message.
+_FORMATS = (
+    "mov,matroska,avi,mpegts,mpeg,flv,live_flv,asf,ogg,mxf,nut,ivf,rm,dv,wtv,gxf,swf,dhav,yuv4mpegpipe,gif,apng,"
+    "h264,hevc,vvc,mpegvideo,m4v,h263,vc1,av1,obu,dirac,dnxhd,mjpeg,mpjpeg,"
+    "jpeg_pipe,png_pipe,bmp_pipe,tiff_pipe,webp_pipe,dpx_pipe,exr_pipe,ppm_pipe,pgm_pipe,j2k_pipe,gif_pipe,"
+    "mp3,wav,w64,flac,aac,ac3,eac3,aiff,caf,amr,au,ape,wv"
+)
+_PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"[playlist]", b"v=0\n", b"v=0\r")
+_TRANSPORTS = {
+    **{"http": "tcp", "https": "tls,tcp", "rtsp": "tcp", "rtsps": "tls,tcp", "rtmp": "tcp", "rtmps": "tls,tcp"},
+    **{"tcp": "tcp", "udp": "udp", "rtp": "udp", "srt": "udp"},
+}
+_CAMERA_FORMATS = {"darwin": "avfoundation", "win32": "dshow"}
+_PICTURES_BESIDE = Disposition.attached_pic | Disposition.timed_thumbnails
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open container, and what kind of thing it came from."""
+
+    name: str
+    container: InputContainer
+    path: Path | None = None  # set for a file on disk
+    is_seekable: bool = False
+    is_realtime: bool = False  # frames keep coming whether or not we keep up
+
+
+class _File(io.FileIO):
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        try:
+            return super().seek(offset, whence)
+        except OSError:  # a damaged index may point anywhere, and FFmpeg expects an error code
+            return -1
+
+
+@contextmanager
+def open_source(source: str | Path) -> Iterator[Source]:
+    """Open a container for reading, or raise a GazecastError that names the cause."""
+    name = display_name(source)
+    with ExitStack() as stack:
+        try:
+            if scheme := scheme_of(source):
+                opened = _open_address(name, str(source), scheme)
+            elif camera := camera_of(source):
+                opened = Source(name, _open_camera(camera), is_realtime=True)
+            else:
+                from_stdin = str(source) == STANDARD_INPUT
+                file = stack.enter_context(_File(0, closefd=False) if from_stdin else _File(source))
+                opened = _open_file(name, file, None if from_stdin else Path(source))
+        except (OSError, av.FFmpegError) as error:
+            raise GazecastError(f"{name}: {error.strerror}") from error
+        stack.enter_context(opened.container)
+        yield opened
+
+
+def main_stream(source: Source) -> av.VideoStream:
+    """The video that a player would show: never cover art; the default stream, or else the largest."""
+    streams = source.container.streams
+    videos = [stream for stream in streams.video if not stream.disposition & _PICTURES_BESIDE]
+    if not videos:
+        raise GazecastError(f"{source.name}: it has {'sound only, and ' if streams.audio else ''}no video")
+    playable = [stream for stream in videos if stream.codec_context is not None]
+    if not playable:
+        raise GazecastError(f"{source.name}: there is no decoder for its video")
+    best = max(playable, key=_merit)
+    if best.disposition & Disposition.dependent:
+        raise GazecastError(f"{source.name}: tiled HEIF pictures are not supported; save it as JPEG or PNG")
+    return best
+
+
+def _merit(stream: av.VideoStream) -> tuple[bool, bool, bool, int]:
+    pixels = stream.codec_context.width * stream.codec_context.height
+    return pixels > 0, stream.frames != 1, bool(stream.disposition & Disposition.default), pixels
+
+
+def _open(target: object, options: dict[str, str], **arguments: object) -> InputContainer:
+    # PyAV turns on genpts, whose guesses go backwards in AVI files with B-frames.
+    options = {"fflags": "-genpts", "max_pixels": str(MAX_PIXELS * 9 // 8), **options}
+    return av.open(target, "r", options=options, metadata_errors="replace", **arguments)  # type: ignore[call-overload]
+
+
+def _open_file(name: str, file: _File, path: Path | None) -> Source:
+    status = os.fstat(file.fileno())
+    on_disk = stat.S_ISREG(status.st_mode)
+    if on_disk and status.st_size == 0:
+        raise GazecastError(f"{name}: the file is empty")
+    if file.isatty():
+        raise GazecastError(f"{name}: it is a terminal; pipe a video into it")
+    # FFmpeg sees only the suffix, so it can't take the name for a protocol or a pattern.
+    suffix = path.suffix if path and path.suffix[1:].isalnum() else ""
+    file.name = f"input{suffix}"
+    options = {"protocol_whitelist": "none", "format_whitelist": _FORMATS}
+    if not on_disk:
+        options["analyzeduration"] = "500000"
+    try:
+        container = _open(file, options, buffer_size=_READ_BYTES)
+    except av.FFmpegError as error:
+        cause = _why_unreadable(file) if on_disk else "not a video, or one that can't be read from a pipe"
+        raise GazecastError(f"{name}: {cause}") from error
+    return Source(name, container, path if on_disk else None, is_seekable=on_disk and path is not None)
+
+
+def _why_unreadable(file: _File) -> str:
+    file.seek(0)
+    head = file.read(1024)
+    if any(mark in head for mark in _PLAYLIST_MARKS):
+        return "it is a playlist, and gazecast opens only what you name; give the video itself"
+    if head[4:8] == b"ftyp":
+        return "its index (the moov box) is missing or damaged, as when a recording or download was cut short"
+    return "not a video or picture, or its header is damaged"
+
+
+def _open_address(name: str, address: str, scheme: str) -> Source:
+    if scheme not in _TRANSPORTS:
+        raise GazecastError(f"{name}: an address must begin with one of {', '.join(_TRANSPORTS)}")
+    options = {
+        "protocol_whitelist": f"{scheme},{_TRANSPORTS[scheme]}",
+        "format_whitelist": _FORMATS + {"rtsp": ",rtsp", "rtsps": ",rtsp", "rtp": ",rtp"}.get(scheme, ""),
+        "rtsp_transport": "tcp",
+        "max_redirects": "0",
+        "tls_verify": "1",
+        "analyzeduration": "500000",
+    }
+    try:
+        container = _open(scheme + address[len(scheme) :], options, timeout=_NETWORK_TIMEOUT_S)
+    except av.ExitError as error:
+        raise GazecastError(f"{name}: nothing arrived for {_NETWORK_TIMEOUT_S:g} s") from error
+    except (av.ArgumentError, av.InvalidDataError) as error:
+        raise GazecastError(f"{name}: not a video stream (playlists such as HLS and DASH are not followed)") from error
+    is_download = scheme in ("http", "https") and container.size is not None
+    return Source(name, container, is_realtime=not is_download)
+
+
+def _open_camera(device: str) -> InputContainer:
+    driver = _CAMERA_FORMATS.get(sys.platform, "v4l2")
+    if driver == "v4l2" and device.isdigit():
+        device = f"/dev/video{device}"
+    # AVFoundation's default of 29.97 frames a second is one that few cameras offer.
+    options = {"framerate": "30"} if driver == "avfoundation" else {}
+    return _open(f"video={device}" if driver == "dshow" else device, options, format=driver)

@@ -1,0 +1,78 @@
+"""How two views are packed into a picture, and the tags that say so."""
+
+import struct
+from dataclasses import dataclass
+from enum import IntEnum
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+import av
+
+STEREO_CHOICES = ("auto", "none", "sbs", "sbs-half", "tb", "tb-half")
+
+
+@dataclass(frozen=True)
+class StereoLayout:
+    """How `Frame.upright()` packs the views. Views that are stored apart are put side by side."""
+
+    packing: Literal["sbs", "tb"]
+    half: bool = False  # each view is squeezed, so that the pair has the size of one
+    right_first: bool = False
+    stored_apart: bool = False  # in two files, two layers or alternate frames
+
+    @property
+    def name(self) -> str:
+        """As `--stereo` spells it."""
+        return f"{self.packing}-half" if self.half else self.packing
+
+    def packed_size(self, width: int, height: int) -> tuple[int, int]:
+        """The size of the whole picture, given one displayed view's."""
+        if self.half:
+            return width, height
+        return (width * 2, height) if self.packing == "sbs" else (width, height * 2)
+
+    def view_size(self, width: int, height: int) -> tuple[int, int]:
+        """The displayed size of one view, given the whole picture's."""
+        return (width, height) if self.half else self.box("left", width, height)[2:]
+
+    def box(self, view: str, width: int, height: int) -> tuple[int, int, int, int]:
+        """The x, y, width and height of a view within a packed picture of the given size."""
+        second = (view == "right") != self.right_first
+        if self.packing == "sbs":
+            return (width - width // 2) * second, 0, width // 2, height
+        return 0, (height - height // 2) * second, width, height // 2
+
+
+class Packing(IntEnum):
+    """FFmpeg's AVStereo3DType."""
+
+    FLAT = 0
+    SIDE_BY_SIDE = 1
+    TOP_BOTTOM = 2
+    FRAME_SEQUENCE = 3
+    CHECKERBOARD = 4
+    QUINCUNX = 5
+    LINES = 6
+    COLUMNS = 7
+    UNSPECIFIED = 8
+
+
+class StereoTag(NamedTuple):
+    packing: int
+    right_first: bool
+    view: str | None  # set where the frame holds only one
+
+
+def read_tag(raw: av.VideoFrame) -> StereoTag:
+    """Matroska's StereoMode, MP4's st3d, the frame-packing SEI and MV-HEVC all arrive as one AVStereo3D."""
+    data = raw.side_data.get("STEREO3D")
+    packing, flags, view = struct.unpack_from("3i", bytes(data)) if data else (Packing.FLAT, 0, 0)
+    return StereoTag(packing, bool(flags & 1), {1: "left", 2: "right"}.get(view))
+
+
+def is_squeezed(packing: str, width: int, height: int) -> bool:
+    """Whether a tagged picture holds half-size views. No tag says, so go by the shapes that footage has."""
+    aspect = Fraction(width, height)
+    if packing == "tb":
+        return aspect >= 1.3
+    return 1.3 <= aspect < 1.95 or (2.3 <= aspect <= 2.45 and width in (1280, 1920, 3840))

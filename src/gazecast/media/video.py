@@ -1,0 +1,189 @@
+"""`open_video`: any source as a run of frames."""
+
+import math
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazecast.errors import GazecastError
+from gazecast.media import colour, pairing
+from gazecast.media.decoding import ContainerReader
+from gazecast.media.display import Display
+from gazecast.media.frame import Frame
+from gazecast.media.geometry import Decoded
+from gazecast.media.info import ReadOptions, VideoInfo, check_size
+from gazecast.media.live import Pacer
+from gazecast.media.names import PICTURE_SUFFIXES, scheme_of
+from gazecast.media.reader import Damage, Reader
+from gazecast.media.timecodes import format_time
+
+_ROUNDING_S = 0.0006  # Matroska and FLV keep times in whole milliseconds
+_WHOLE = ReadOptions()
+
+
+class Video:
+    """An open source. Use it in a `with` block, and iterate it once for its frames.
+
+    After iteration, `damage` says where the source broke if `keep_partial` let that pass, and `dropped_frames`
+    counts the frames of a camera or stream that were passed over to keep up with it.
+    """
+
+    def __init__(self, source: str | Path, options: ReadOptions) -> None:
+        self.source, self.options = source, options
+        self.damage: str | None = None
+        self._pacer = Pacer()
+        self._frames: Generator[Frame, None, None] | None = None
+        with ExitStack() as stack:
+            self._reader = stack.enter_context(closing(_open_reader(source, options)))
+            self._second = None
+            if options.right is not None:
+                self._second = stack.enter_context(closing(_open_reader(options.right, options)))
+                pairing.check_match(self._reader, self._second)
+            self.info = _describe(self._reader, options)
+            self._display = Display((self.info.width, self.info.height), self.info.stereo)
+            self._close_readers = stack.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Iterator[Frame]:
+        if self._frames is not None:
+            raise RuntimeError("a Video can be iterated only once; open it again")
+        self._frames = self._read()
+        return self._frames
+
+    @property
+    def dropped_frames(self) -> int:
+        return self._pacer.dropped
+
+    def close(self) -> None:
+        """Release the source. No other thread may be reading it."""
+        self._close_readers()
+
+    def _read(self) -> Generator[Frame, None, None]:
+        count, first_s, reached_s = 0, 0.0, self.info.origin_s + (self.options.start_s or 0)
+        try:
+            for picture in self._pictures():
+                if count == 0:
+                    first_s = picture.time_s
+                yield Frame(count, picture.time_s - first_s, picture, self._display)
+                count, reached_s = count + 1, picture.time_s + picture.duration_s
+        except Damage as damage:
+            place = f"{format_time(reached_s - self.info.origin_s)}, after {count} frames"
+            self.damage = f"{self.info.name}: damaged at {place}: {damage}"
+            if not (self.options.keep_partial and count):
+                advice = " (--keep-partial keeps what was read)" if count else ""
+                raise GazecastError(self.damage + advice) from damage
+        if count == 0:
+            raise _nothing_there(self._reader, self.options)
+
+    def _pictures(self) -> Iterator[Decoded]:
+        pictures = _part(self._reader, self.options)
+        if self._second is not None:
+            names = self._reader.name, self._second.name
+            pictures = pairing.pair_files(pictures, _part(self._second, self.options), names)
+        if self.options.right_first and self.info.stereo == pairing.APART:
+            pictures = map(pairing.swapped, pictures)
+        return self._pacer.keep_up(pictures) if self._reader.is_realtime else pictures
+
+
+def open_video(source: str | Path, options: ReadOptions = _WHOLE) -> Video:
+    """Open a video, a picture, a folder of numbered frames, `-` for standard input, `camera:0` or an address."""
+    return Video(source, options)
+
+
+def frame_times(source: str | Path, options: ReadOptions = _WHOLE) -> NDArray[np.float64]:
+    """The `time_s` of every frame that `open_video` gives, found without decoding where that is safe."""
+    with open_video(source, options) as video:
+        is_whole = options.start_s is None and options.end_s is None
+        listed = video._reader.listed_times() if is_whole else None
+        times = np.array(listed or [frame.time_s for frame in video])
+    return times - times[0]
+
+
+def _open_reader(source: str | Path, options: ReadOptions) -> Reader:
+    path = Path(source)
+    if not scheme_of(source) and (path.suffix.lower() in PICTURE_SUFFIXES or path.is_dir()):
+        from gazecast.media.pictures import open_pictures  # spares videos the import of Pillow
+
+        if (reader := open_pictures(path, options)) is not None:
+            return reader
+    return ContainerReader(source, options)
+
+
+def _describe(reader: Reader, options: ReadOptions) -> VideoInfo:
+    spherical = "SPHERICAL" in reader.first.raw.side_data
+    stereo, (width, height) = pairing.find_layout(reader, options, spherical)
+    check_size(reader.name, width, height)
+    count, duration_s = reader.frame_count, reader.duration_s
+    if options.start_s is not None or options.end_s is not None:
+        end_s = min(options.end_s or math.inf, duration_s or math.inf)
+        duration_s = max(end_s - (options.start_s or 0), 0) if end_s < math.inf else None
+        count = None if duration_s is None else round(duration_s * reader.rate)
+    return VideoInfo(
+        name=reader.name,
+        path=reader.path,
+        width=width,
+        height=height,
+        rate=reader.rate,
+        frame_count=count,
+        duration_s=duration_s,
+        is_picture=reader.is_picture,
+        is_live=reader.is_live,
+        stereo=stereo,
+        spherical=spherical,
+        is_hdr=colour.is_hdr(reader.first.raw),
+        origin_s=reader.first.time_s,
+    )
+
+
+def _part(reader: Reader, options: ReadOptions) -> Iterator[Decoded]:
+    """The pictures that begin between the start and the end."""
+    origin_s = reader.first.time_s - _ROUNDING_S
+    start_s, end_s = origin_s + (options.start_s or 0), origin_s + (options.end_s or math.inf)
+    pictures = reader.pictures(options.start_s or 0)
+    for picture in pictures if reader.is_live else _with_neighbours(pictures):
+        if picture.time_s >= end_s:
+            return
+        if picture.time_s >= start_s:
+            yield picture
+        if not reader.is_live and picture.time_s + picture.duration_s >= end_s:
+            return  # without reading on, as damage after the end is no concern
+
+
+def _with_neighbours(pictures: Iterator[Decoded]) -> Iterator[Decoded]:
+    """Hold each picture until the next, which tells how long it lasts and helps to deinterlace it."""
+    held = None
+    try:
+        for picture in pictures:
+            if held is not None:
+                held.duration_s = picture.time_s - held.time_s
+                if held.raw.interlaced_frame and _alike(held, picture):
+                    held.after, picture.before = picture.raw, held.raw
+                yield held
+            held = picture
+    except Damage:
+        if held is not None:
+            yield held
+        raise
+    if held is not None:
+        yield held
+
+
+def _alike(one: Decoded, other: Decoded) -> bool:
+    return one.geometry is other.geometry and one.raw.format.name == other.raw.format.name
+
+
+def _nothing_there(reader: Reader, options: ReadOptions) -> GazecastError:
+    part = f"from {format_time(options.start_s or 0)}" + (
+        f" to {format_time(options.end_s)}" if options.end_s else " on"
+    )
+    length = f"; it lasts {format_time(reader.duration_s)}" if reader.duration_s else ""
+    return GazecastError(f"{reader.name}: there are no frames {part}{length}")
