@@ -1,1 +1,7 @@
 """From frames to maps: a model folder, one step with explicit state, and the threaded stream."""
+
+from gazecast.predict.maps import map_size, resize_map
+from gazecast.predict.model import Model, State, load_model
+from gazecast.predict.stream import Prediction, PredictionStream, predict_frames
+
+__all__ = ["Model", "Prediction", "PredictionStream", "State", "load_model", "map_size", "predict_frames", "resize_map"]

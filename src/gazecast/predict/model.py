@@ -8,11 +8,16 @@ import av
 import numpy as np
 
 from gazecast.errors import GazecastError
+from gazecast.media.display import Display
+from gazecast.media.geometry import Decoded, Geometry
+from gazecast.media.thumbnails import THUMBNAIL_SIZE
 from gazecast.predict.bars import Pixels
 from gazecast.predict.maps import Map, map_size
 from gazecast.predict.network import MonoNetwork, Network
 from gazecast.predict.record import ModelRecord, model_folder
 from gazecast.predict.stepping import Footage, Recurrence, Schedule, advance, schedule
+
+_LUMA_OF_RGB = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 @dataclass(frozen=True)
@@ -86,12 +91,15 @@ class _ArrayFrame:
                 raise GazecastError(f"a frame must be a uint8 RGB array of shape (height, width, 3), not {found}")
 
     def rgb(self, width: int, height: int, view: str = "left") -> Pixels:
-        frame = av.VideoFrame.from_ndarray(self._views[view], "rgb24")
-        return frame.reformat(width, height, interpolation="AREA").to_ndarray().copy()
+        raw = av.VideoFrame.from_ndarray(self._views[view], "rgb24")
+        picture = Decoded(raw, Geometry(raw.width, raw.height), 0.0, 0.0)
+        return Display((raw.width, raw.height), None).rgb(picture, (width, height), "left").copy()
 
     def thumbnail(self) -> Pixels:
-        return (
-            av.VideoFrame.from_ndarray(self._views["left"], "rgb24")
-            .reformat(64, 36, "gray", interpolation="AREA")
-            .to_ndarray()
-        )
+        # The same four samples for each pixel as a decoded frame's thumbnail has, so that the same cuts are found.
+        rgb = self._views["left"]
+        width, height = THUMBNAIL_SIZE
+        rows = (2 * np.arange(2 * height) + 1) * rgb.shape[0] // (4 * height)
+        columns = (2 * np.arange(2 * width) + 1) * rgb.shape[1] // (4 * width)
+        luma = rgb[rows].take(columns, axis=1) @ _LUMA_OF_RGB
+        return ((luma[::2, ::2] + luma[::2, 1::2] + luma[1::2, ::2] + luma[1::2, 1::2]) / 4 + 0.5).astype(np.uint8)

@@ -1,0 +1,144 @@
+"""Frames with their maps, from a pipeline in which decoding, the network and the consumer overlap."""
+
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazecast.media import Frame, ReadOptions, Video, VideoInfo, open_video
+from gazecast.predict.background import Background
+from gazecast.predict.maps import Map, map_size
+from gazecast.predict.model import Model, load_model
+from gazecast.predict.network import Network
+from gazecast.predict.stepping import Footage, Schedule, Work, advance, schedule
+
+Stage = Callable[[Iterable[Any]], Iterable[Any]]
+
+_QUEUE_PIXELS = 16_000_000  # For each queue: 7 frames at 1080p, which is enough to decode on through a tick.
+_LONGEST_QUEUE = 16
+_BLOCKED_S = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """A frame and its map: float32 of shape (height, width), summing to 1. For stereo, the map is the left view's."""
+
+    frame: Frame
+    map: Map
+    is_cut: bool = False  # The frame starts a new shot. The very first frame is not a cut.
+    disparity: NDArray[np.float32] | None = None  # As a share of the width, if the model works it out.
+
+    @cached_property
+    def right_map(self) -> Map | None:
+        """The right view's map, if the model is a stereo one."""
+        if self.disparity is None:
+            return None
+        from gazecast.predict.stereo import shift_to_right
+
+        return shift_to_right(self.map, self.disparity)
+
+
+class PredictionStream:
+    """An iterator of `Prediction`s, and a context manager that stops its threads and closes what it opened.
+
+    Nothing is read until the first prediction is asked for. `size` is the maps' (width, height).
+    """
+
+    def __init__(self, video: Video, stages: Sequence[Stage], size: tuple[int, int], *, closes_video: bool) -> None:
+        self.video = video
+        self.size = size
+        self._stages = stages
+        self._threads: list[Background] = []
+        # This also runs if the stream is dropped or the program ends, which a `break` outside `with` leads to.
+        self._finalizer = weakref.finalize(self, _shut_down, self._threads, video, closes_video)
+
+    @property
+    def info(self) -> VideoInfo:
+        return self.video.info
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Prediction:
+        if not self._finalizer.alive:
+            raise StopIteration
+        if not self._threads:
+            self._start()
+        return next(self._threads[-1])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._finalizer()
+
+    def _start(self) -> None:
+        pixels = self.info.width * self.info.height * (2 if self.info.stereo else 1) + 3 * self.size[0] * self.size[1]
+        capacity = 1 if self.info.is_live else min(max(_QUEUE_PIXELS // pixels, 1), _LONGEST_QUEUE)
+        items: Iterable[Any] = self.video
+        for number, stage in enumerate(self._stages):
+            items = Background(stage(items), capacity, f"stage-{number}")
+            self._threads.append(items)
+            items.start()
+
+
+def predict_frames(
+    source: str | Path | Video,
+    *,
+    model: Model | str | Path | None = None,
+    size: int | tuple[int, int] | None = None,
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+    device: str = "cpu",
+    threads: int | None = None,
+) -> PredictionStream:
+    """Predict one map for each frame of a file, folder of frames, live source or opened `Video`.
+
+    With no `model`, stereo footage gets the shipped "stereo" model and all else "default". `device` and `threads`
+    are for a model that is not yet loaded. `size` is the maps' (width, height), or their width alone.
+    """
+    video = open_video(source, options) if isinstance(source, str | Path) else source
+    try:
+        info = video.info
+        if not isinstance(model, Model):
+            model = load_model(model or ("stereo" if info.stereo else "default"), device, threads=threads)
+        size = map_size(info.width, info.height, size)
+    except BaseException:
+        if video is not source:
+            video.close()
+        raise
+    footage = Footage(info.width, info.height, info.is_picture, info.stereo is not None)
+    stages = [partial(_scheduled, model.network, footage), partial(_predicted, model.network, footage, size)]
+    return PredictionStream(video, stages, size, closes_video=video is not source)
+
+
+def _scheduled(network: Network, footage: Footage, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Work]]:
+    state = Schedule()
+    for frame in frames:
+        work, state = schedule(network, state, frame, frame.time_s, footage)
+        yield frame, work
+
+
+def _predicted(
+    network: Network, footage: Footage, size: tuple[int, int], scheduled: Iterable[tuple[Frame, Work]]
+) -> Iterator[Prediction]:
+    state = None
+    for frame, work in scheduled:
+        map, state = advance(network, state, work, size, footage.is_picture)
+        yield Prediction(frame, map, work.is_cut, state.disparity)
+
+
+def _shut_down(threads: list[Background], video: Video, closes_video: bool) -> None:
+    for thread in threads:
+        thread.stop()
+    # A live source that has gone quiet may hold its reader for ever, and can't be closed under it.
+    have_ended = [thread.join(_BLOCKED_S if video.info.is_live else None) for thread in threads]
+    if closes_video and all(have_ended):
+        video.close()

@@ -1,0 +1,157 @@
+"""Maps saved earlier, by gazecast or anything else, read back alone or beside their video."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from gazecast.errors import GazecastError
+from gazecast.media import PICTURE_SUFFIXES, Frame, ReadOptions, Video, frame_times, open_video
+from gazecast.media.pictures import numbered_frames
+from gazecast.predict import Prediction, PredictionStream, map_size, resize_map
+from gazecast.predict.cuts import Cuts
+from gazecast.predict.maps import Map, normalise
+
+_LARGEST_STREAMED_WIDTH = 320
+
+
+class SavedMaps(ABC):
+    """Maps by frame index: float32 of shape (height, width), each summing to 1. A blank one reads as uniform."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def _values(self, index: int) -> NDArray: ...
+
+    def __getitem__(self, index: int) -> Map:
+        index = range(len(self))[index]
+        values = self._values(index)
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            raise GazecastError(f"{self.path}: the map of frame {index} holds values that are not finite")
+        if values.min() < 0:
+            raise GazecastError(f"{self.path}: the map of frame {index} holds negative values: save probabilities")
+        return normalise(values)
+
+    def __iter__(self) -> Iterator[Map]:
+        return (self[index] for index in range(len(self)))
+
+
+class _ArrayMaps(SavedMaps):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        try:
+            array = np.lib.format.open_memmap(path, mode="r")
+        except ValueError as error:
+            raise GazecastError(f"{path}: not a whole NumPy array of numbers: {error}") from error
+        if array.ndim not in (2, 3) or array.dtype.kind not in "fiub" or not array.size:
+            raise GazecastError(
+                f"{path}: maps must be numbers of shape (frames, height, width), not {array.dtype} of {array.shape}"
+            )
+        self._offset = array.offset
+        self._array = array[None] if array.ndim == 2 else array
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def _values(self, index: int) -> NDArray:
+        mapped = self._array[index]
+        if not self._array.flags.c_contiguous:
+            return np.array(mapped)
+        # Pages read through the memory map would stay in memory, which would then grow with the video's length.
+        offset = self._offset + index * mapped.nbytes
+        return np.fromfile(self.path, mapped.dtype, mapped.size, offset=offset).reshape(mapped.shape)
+
+
+class _PictureMaps(SavedMaps):
+    def __init__(self, path: Path, files: list[Path]) -> None:
+        super().__init__(path)
+        self._files = files
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def _values(self, index: int) -> NDArray:
+        try:
+            with Image.open(self._files[index]) as picture:
+                return np.asarray(picture.convert("F"))
+        except (OSError, Image.DecompressionBombError) as error:
+            raise GazecastError(f"{self._files[index]}: not a readable picture: {error}") from error
+
+
+class _VideoMaps(SavedMaps):
+    """Quick to read in order. Going back decodes from the start again."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._count = len(frame_times(path))
+        self._frames: Iterator[Frame] = iter(())
+        self._frame: Frame | None = None
+
+    def __len__(self) -> int:
+        return self._count
+
+    def _values(self, index: int) -> NDArray:
+        if self._frame is None or index < self._frame.index:
+            self._frames, self._frame = _frames_of(self.path), None
+        while self._frame is None or self._frame.index < index:
+            self._frame = next(self._frames, None)
+            if self._frame is None:
+                raise GazecastError(f"{self.path}: the video of maps ends before frame {index}")
+        return self._frame.rgb(self._frame.raw.width, self._frame.raw.height)[..., 1]
+
+
+def open_maps(path: str | Path) -> SavedMaps:
+    """Open a `.npy` file, a folder of numbered grey pictures, a grey video or one grey picture."""
+    path = Path(path)
+    if not path.exists():
+        raise GazecastError(f"{path}: no such file or folder")
+    if path.is_dir():
+        return _PictureMaps(path, numbered_frames(path))
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        return _PictureMaps(path, [path])
+    return _ArrayMaps(path) if path.suffix.lower() == ".npy" else _VideoMaps(path)
+
+
+def with_saved_maps(
+    source: str | Path | Video,
+    path: str | Path,
+    *,
+    size: int | tuple[int, int] | None = None,
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+) -> PredictionStream:
+    """The stream that `predict_frames` gives, cuts included, with the maps read from `path`: one for each frame.
+
+    With no `size`, maps keep theirs, but for those over 320 wide, which are shrunk.
+    """
+    maps = open_maps(path)
+    height, width = maps[0].shape
+    video = open_video(source, options) if isinstance(source, str | Path) else source
+    if size is None and width > _LARGEST_STREAMED_WIDTH:
+        size = _LARGEST_STREAMED_WIDTH
+    size = map_size(video.info.width, video.info.height, size or (width, height))
+    stage = partial(_paired, maps, size, video.info.name)
+    return PredictionStream(video, [stage], size, closes_video=video is not source)
+
+
+def _paired(maps: SavedMaps, size: tuple[int, int], name: str, frames: Iterable[Frame]) -> Iterator[Prediction]:
+    cuts = Cuts()
+    for count, (frame, map) in enumerate(zip_longest(frames, maps)):
+        if frame is None or map is None:
+            found = count if frame is None else "more"
+            raise GazecastError(f"{maps.path}: holds {len(maps)} maps, but {name} has {found} frames")
+        cuts = cuts.after(frame.thumbnail(), frame.time_s)
+        yield Prediction(frame, map if map.shape[::-1] == size else resize_map(map, *size), cuts.is_cut)
+
+
+def _frames_of(path: Path) -> Iterator[Frame]:
+    with open_video(path, ReadOptions(stereo="none")) as video:
+        yield from video
