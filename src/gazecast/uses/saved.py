@@ -32,11 +32,16 @@ class SavedMaps(ABC):
     @abstractmethod
     def _values(self, index: int) -> NDArray: ...
 
-    def __getitem__(self, index: int) -> Map:
+    def stored(self, index: int) -> NDArray:
+        """A map as it was saved: in its own type, and not normalised."""
         index = range(len(self))[index]
         values = self._values(index)
         if values.dtype.kind == "f" and not np.isfinite(values).all():
             raise GazecastError(f"{self.path}: the map of frame {index} holds values that are not finite")
+        return values
+
+    def __getitem__(self, index: int) -> Map:
+        values = self.stored(index)
         if values.min() < 0:
             raise GazecastError(f"{self.path}: the map of frame {index} holds negative values: save probabilities")
         return normalise(values)
@@ -52,11 +57,13 @@ class _ArrayMaps(SavedMaps):
             array = np.lib.format.open_memmap(path, mode="r")
         except ValueError as error:
             raise GazecastError(f"{path}: not a whole NumPy array of numbers: {error}") from error
+        self._offset = array.offset
+        if array.ndim == 4 and 1 in (array.shape[1], array.shape[3]):
+            array = array.squeeze(1 if array.shape[1] == 1 else 3)
         if array.ndim not in (2, 3) or array.dtype.kind not in "fiub" or not array.size:
             raise GazecastError(
                 f"{path}: maps must be numbers of shape (frames, height, width), not {array.dtype} of {array.shape}"
             )
-        self._offset = array.offset
         self._array = array[None] if array.ndim == 2 else array
 
     def __len__(self) -> int:
