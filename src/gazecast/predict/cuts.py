@@ -1,61 +1,134 @@
-"""Finding cuts on the frame where they happen, from thumbnails, with no look-ahead."""
+"""Finding cuts on the frame where they happen, from thumbnails, with no look-ahead.
+
+A cut is a sudden change after which the picture's detail can't be found in the frame before. Motion moves detail,
+and a flash or a fade rescales it, so neither passes. Brightness alone decides only which frames are looked into.
+"""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+Thumbnail = NDArray[np.uint8]
 Grey = NDArray[np.float32]
 
-_BLANK_RANGE = 12  # Grey levels between the darkest and brightest of a frame that shows nothing.
+# In grey levels.
+_BLANK_RANGE = 12  # From the darkest to the brightest of a frame that shows nothing.
+_FULL_RANGE = 64  # The same for a frame that is not the faint end of a fade.
+_BAR = 6
 _DARK = 32
-_LEAST_CHANGE = 2.5  # Mean change in grey levels below which nothing is looked into.
-_JUMP = 1.4  # A cut changes the picture this many times as much as the frames before it did.
+_BURNT_OUT = 250
+_LEAST_CHANGE = 2.5
+
+_JUMP = 1.3  # A cut changes the picture this many times as much as the frames before it did.
 _MEMORY_S = 0.25  # How fast the recent change is forgotten. It spans repeated frames, as in animation.
-_FLASH_S = 0.25
-_SAME_SHOT = 0.6
-_BLOCKS = (3, 4)
-_REACH = (5, 9)  # Of the search for motion, in thumbnail pixels down and across.
+_LONGEST_FLASH_S = 0.25
+_SAME_SHOT = 0.41
+_BLOCK = 9
+_REACH = (1, 2)  # Of each block's own motion, in thumbnail pixels down and across.
 
 
 class Cuts(NamedTuple):
-    """What the detector remembers. Start with `Cuts()`, call `after` with every frame, and read `is_cut`."""
+    """What the detector remembers. Start with `Cuts()`, call `after` with every frame, and read the two flags."""
 
     is_cut: bool = False
-    previous: Grey | None = None
+    is_fresh: bool = False  # Nothing seen before still holds: at a cut, and where a picture fades in from blank.
+    previous: Thumbnail | None = None
     time_s: float = 0.0
     recent_change: float = 0.0
-    shown: Grey | None = None  # The last frame that was not blank,
+    shown: Thumbnail | None = None  # The last frame that was not blank, if it may yet go on,
     shown_s: float = -math.inf  # and its time.
 
-    def after(self, thumbnail: NDArray[np.uint8], time_s: float) -> "Cuts":
-        """Take in the next frame, in grey at about 64 × 36. The first frame is not a cut."""
-        grey = thumbnail.astype(np.float32)
-        is_blank = int(thumbnail.max()) - int(thumbnail.min()) < _BLANK_RANGE
-        shown, shown_s = (self.shown, self.shown_s) if is_blank else (grey, time_s)
-        if self.previous is None or self.previous.shape != grey.shape:
-            return Cuts(self.previous is not None, grey, time_s, 0.0, None if is_blank else grey, shown_s)
-        change = float(np.abs(grey - self.previous).sum()) / grey.size
-        recent = self.recent_change * math.exp(-abs(time_s - self.time_s) / _MEMORY_S)
-        is_cut = False
-        if not is_blank and self.shown is not None and change > max(_LEAST_CHANGE, _JUMP * recent):
-            is_cut = likeness(self.shown, grey) < _SAME_SHOT
-        return Cuts(is_cut, grey, time_s, recent if is_cut else max(recent, change), shown, shown_s)
+    def after(self, thumbnail: Thumbnail, time_s: float) -> "Cuts":
+        """Take in the next frame, in grey at about 64 × 36 and always at one size. The first frame is not a cut."""
+        is_blank = _range(thumbnail) < _BLANK_RANGE
+        shown, shown_s = (self.shown, self.shown_s) if is_blank else (thumbnail, time_s)
+        if self.previous is None:
+            return Cuts(False, False, thumbnail, time_s, 0.0, shown, shown_s)
+        change = int(np.abs(np.subtract(thumbnail, self.previous, dtype=np.int16)).sum()) / thumbnail.size
+        # However far apart frames are, the change between the last two is a guide to the next.
+        recent = self.recent_change * math.exp(-min(abs(time_s - self.time_s), _MEMORY_S / 4) / _MEMORY_S)
+        is_sudden = change > max(_LEAST_CHANGE, _JUMP * recent)
+        if is_blank:
+            is_cut = is_fresh = is_sudden and int(thumbnail.max()) < _DARK and _range(self.previous) >= _FULL_RANGE
+            shown = None if is_cut else shown
+        elif self.shown is self.previous:
+            is_cut = is_fresh = is_sudden and likeness(self.previous, thumbnail) < _SAME_SHOT
+        else:
+            is_other = self.shown is None or likeness(self.shown, thumbnail) < _SAME_SHOT
+            is_cut = is_other and change > _LEAST_CHANGE and _range(thumbnail) >= _FULL_RANGE
+            is_fresh = is_other or self.time_s - self.shown_s > _LONGEST_FLASH_S
+        # One frame raises the bar only so far, lest a flash hide a cut that follows it.
+        recent = recent if is_cut else max(recent, min(change, 2 * recent + 8))
+        return Cuts(is_cut, is_fresh, thumbnail, time_s, recent, shown, shown_s)
 
 
-def likeness(before: Grey, after: Grey) -> float:
-    """How well the blocks of one thumbnail are found in another, up to 1, whatever their motion and lighting."""
-    (down, across), (rows, columns) = _REACH, _BLOCKS
-    height, width = after.shape[0] // rows, after.shape[1] // columns
-    padded = np.pad(before, ((down, down), (across, across)), "edge")
-    scores = []
-    for top in range(0, rows * height, height):
-        for left in range(0, columns * width, width):
-            block = after[top : top + height, left : left + width].ravel()
-            area = padded[top : top + height + 2 * down, left : left + width + 2 * across]
-            shifted = sliding_window_view(area, (height, width)).reshape(-1, block.size)
-            block, shifted = block - block.mean(), shifted - shifted.mean(axis=1, keepdims=True)
-            scores.append(np.max(shifted @ block / (np.linalg.norm(shifted, axis=1) * np.linalg.norm(block) + 1e-3)))
-    return float(np.mean(scores))
+def likeness(before: Thumbnail, after: Thumbnail) -> float:
+    """How much of their detail two thumbnails share, whatever the motion and lighting: 0.2 by chance, and up to 1."""
+    one, other = _without_bars(before.astype(np.float32), after.astype(np.float32))
+    one, other = _aligned(_detail(_burnt_like(one, other)), _detail(_burnt_like(other, one)))
+    rows, columns = (max(1, side // _BLOCK) for side in one.shape)
+    height, width = one.shape[0] // rows, one.shape[1] // columns
+    one, other = one[: rows * height, : columns * width], other[: rows * height, : columns * width]
+    shifted = sliding_window_view(np.pad(one, [(reach, reach) for reach in _REACH]), one.shape)
+    blocks = (rows, height, columns, width)
+    matches = np.einsum("srhcw,rhcw->src", shifted.reshape(-1, *blocks), other.reshape(blocks))
+    return float(matches.max(axis=0).sum() / (np.sum(one**2 + other**2) / 2 + 1e-6))
+
+
+def _range(thumbnail: Thumbnail) -> int:
+    return int(thumbnail.max()) - int(thumbnail.min())
+
+
+def _without_bars(one: Grey, other: Grey) -> tuple[Grey, Grey]:
+    """Cut off the black borders that both have, whose edges would match across any cut."""
+    lit = np.maximum(one, other) > _BAR
+    inner = []
+    for is_lit in (lit.any(axis=1), lit.any(axis=0)):
+        where = np.flatnonzero(is_lit)
+        if len(where) <= _BLOCK:
+            return one, other
+        inner.append(slice(where[0] + (not is_lit[0]), where[-1] + is_lit[-1]))
+    return one[tuple(inner)], other[tuple(inner)]
+
+
+def _burnt_like(grey: Grey, flashed: Grey) -> Grey:
+    """If `flashed` is much brighter and partly burnt out, lose the detail in as much of `grey`."""
+    burnt = np.mean(flashed >= _BURNT_OUT)
+    if burnt < 0.1 or flashed.mean() < grey.mean() + 30:
+        return grey
+    return np.minimum(grey, np.sort(grey, axis=None)[round((1 - burnt) * (grey.size - 1))])
+
+
+def _detail(grey: Grey) -> Grey:
+    """Edges and texture, with contrast evened out so that no one bright thing outweighs the rest."""
+    grey = grey * (40 / (grey.std() + 1))
+    detail = (grey + 2 * _blurred(grey, 1)) / 3 - _blurred(grey, 2)
+    return detail / (np.sqrt(_blurred(detail**2, 2)) + 4)
+
+
+def _aligned(one: Grey, other: Grey) -> tuple[Grey, Grey]:
+    """Where the two overlap once the camera's motion, of up to a third of the frame, is taken out."""
+    height, width = one.shape
+    match = np.fft.irfft2(np.fft.rfft2(one) * np.fft.rfft2(other).conj(), one.shape)
+    down, across = divmod(int(match.argmax()), width)
+    down, across = (down + height // 2) % height - height // 2, (across + width // 2) % width - width // 2
+    if abs(down) > height // 3 or abs(across) > width // 3:
+        return one, other
+    return (
+        one[max(down, 0) : height + min(down, 0), max(across, 0) : width + min(across, 0)],
+        other[max(-down, 0) : height + min(-down, 0), max(-across, 0) : width + min(-across, 0)],
+    )
+
+
+def _blurred(grey: Grey, radius: int) -> Grey:
+    return _box_filter(grey.shape[0], radius) @ grey @ _box_filter(grey.shape[1], radius).T
+
+
+@lru_cache(maxsize=32)
+def _box_filter(length: int, radius: int) -> Grey:
+    is_near = np.abs(np.arange(length)[:, None] - np.arange(length)) <= radius
+    return (is_near / is_near.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -74,7 +74,7 @@ def schedule(
     cuts = before.cuts.after(frame.thumbnail(), time_s)
     interval_s = time_s - before.cuts.time_s
     is_cut = before.tick >= 0 and (cuts.is_cut or interval_s < 0)
-    is_new_shot = is_cut or before.tick < 0
+    is_new_shot = is_cut or cuts.is_fresh or before.tick < 0
     start_s, last_tick = (time_s, -1) if is_new_shot else (before.shot_start_s, before.tick)
 
     elapsed_s = time_s - start_s
