@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gazecast.errors import GazecastError
+from gazecast.media.names import PICTURE_SUFFIXES
 
 Inputs = Iterable[str | Path | None]
 
@@ -38,7 +39,7 @@ def check_output_folder(path: str | Path, *, overwrite: bool, inputs: Inputs = (
         _check_place(path, inputs)
         if path.exists() and not path.is_dir():
             raise GazecastError(f"{path}: is a file, and this output is a folder")
-        if path.exists() and not overwrite and any(entry.name != _STAGING_SUFFIX for entry in path.iterdir()):
+        if path.exists() and not overwrite and not all(map(_is_staging, path.iterdir())):
             raise GazecastError(f"{path}: already exists and is not empty; use --overwrite to write into it")
 
 
@@ -103,17 +104,16 @@ def _check_place(path: Path, inputs: Inputs) -> None:
         raise GazecastError(f"{path}: can't be written: there is no folder {path.parent}")
     if not path.exists():
         return
+    is_picture = path.suffix.lower() in PICTURE_SUFFIXES  # in a folder that is an input, it may be a frame
     for source in inputs:
         if source is None or not os.path.exists(source):
             continue
-        if path.samefile(source) or (path.is_file() and parent.samefile(source) and _is_frame_name(path)):
+        if path.samefile(source) or (path.is_file() and parent.samefile(source) and is_picture):
             raise GazecastError(f"{path}: is an input, and inputs are never overwritten")
 
 
-def _is_frame_name(path: Path) -> bool:
-    from PIL import Image
-
-    return path.suffix.lower() in Image.registered_extensions()
+def _is_staging(path: Path) -> bool:
+    return path.name.startswith(".") and path.name.endswith(_STAGING_SUFFIX)
 
 
 def _staging_beside(target: Path) -> Path:

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, Self
 import av
 from av.container import OutputContainer
 from av.video.frame import PictureType
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from gazecast.errors import GazecastError
 from gazecast.media import writer_stereo
 from gazecast.media.writer_formats import check_video_output
+from gazecast.media.writer_pictures import Conformer, deepest_format, matrix_tag
 from gazecast.media.writer_sides import Lane, add_lanes
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class VideoWriter:
             self._end_s = time_s + frame.duration_s
             self._last_pts = max(round(time_s / self._tick), self._last_pts + 1)
             self._durations[self._last_pts] = max(round(frame.duration_s / self._tick), 1)
-            picture = self._pictures.prepare(picture)
+            picture = self._conform(picture)
             picture.pts, picture.time_base, picture.duration = self._last_pts, self._tick, 0
             picture.pict_type = PictureType.NONE  # or the encoder would copy the input's choice of key frames
             self._mux_video(self._encoder.encode(picture))
@@ -102,7 +102,7 @@ class VideoWriter:
             raise GazecastError(f"{self._video.info.name}: has no frames to write")
         with self._naming_errors():
             self._mux_video(self._encoder.encode(None))
-            is_cut_short = self._video.options.end_s is not None or self._video.info.is_live
+            is_cut_short = self._video.options.end_s or self._video.damage or self._video.info.is_realtime
             self._mux_sides(self._end_s if is_cut_short else math.inf)
             for lane in self._lanes.values():
                 self._output.mux(list(lane.flush()))
@@ -110,8 +110,8 @@ class VideoWriter:
 
     def _open(self, picture: av.VideoFrame, frame: "Frame") -> None:
         width, height = self._size[0] or picture.width, self._size[1] or picture.height
-        pixel_format = _pixel_format(picture, self._codec) if self._keep_depth else "yuv420p"
-        self._pictures = _Pictures(picture, width, height, pixel_format)
+        pixel_format = deepest_format(picture, self._codec) if self._keep_depth else "yuv420p"
+        self._conform = Conformer(width, height, pixel_format)
         self._lead_s = self._sound_lead_s(frame)
         self._origin_s = frame.source_time_s - frame.time_s - self._lead_s
         # The prefix keeps FFmpeg from reading a name with a colon as a protocol.
@@ -121,13 +121,13 @@ class VideoWriter:
             format=self._container.muxer,
             container_options=self._container.options,
         )
-        self._add_video(output, self._pictures.prepare(picture))
+        self._add_video(output, self._conform(picture))
         self._lanes, left_out = add_lanes(self._side_streams, output, self._container, for_browser=self._for_browser)
         self.notices += left_out
 
     def _sound_lead_s(self, frame: "Frame") -> float:
         """How long the sound plays before the first picture. A part starts both together."""
-        if self._video.options.start_s or self._video.info.is_live:
+        if self._video.options.start_s or self._video.info.is_realtime:
             return 0.0
         first_s = frame.source_time_s - frame.time_s
         sounds = [stream for stream in self._side_streams if stream.type == "audio" and stream.start_time is not None]
@@ -139,7 +139,7 @@ class VideoWriter:
         if self._codec == "libx265":
             _prepend(options, "x265-params", "log-level=error")
         if layout and self._codec == "libx264":
-            _prepend(options, "x264-params", writer_stereo.x264_packing(layout.is_side_by_side))
+            _prepend(options, "x264-params", writer_stereo.x264_packing(layout.packing == "sbs"))
 
         def add_stream(container: OutputContainer) -> Any:
             stream: Any = container.add_stream(
@@ -149,11 +149,12 @@ class VideoWriter:
             stream.time_base = encoder.time_base = self._tick
             encoder.pix_fmt, encoder.sample_aspect_ratio = first.format.name, Fraction(1)
             encoder.thread_type = "AUTO"  # PyAV's default, slices, costs bits
-            for tag in ("colorspace", "color_range", "color_primaries", "color_trc"):
+            encoder.colorspace = matrix_tag(first, (self._video.info.width, self._video.info.height))
+            for tag in ("color_range", "color_primaries", "color_trc"):
                 setattr(encoder, tag, getattr(first, tag))
             return stream
 
-        mode = layout and writer_stereo.matroska_mode(layout.is_side_by_side, layout.right_first)
+        mode = layout and writer_stereo.matroska_mode(layout.packing == "sbs", layout.right_first)
         if layout and mode and self._container.muxer == "mp4" and not layout.right_first:
             self._stream, self._encoder = writer_stereo.add_stream_with_st3d(output, add_stream, mode)
         else:
@@ -193,61 +194,11 @@ class VideoWriter:
             raise GazecastError(f"{self.path}: can't be written: {error.strerror}") from error
 
 
-class _Pictures:
-    """Brings every frame to the size, pixel format and colour of the first, as a frame of its own."""
-
-    def __init__(self, first: av.VideoFrame, width: int, height: int, pixel_format: str) -> None:
-        self._width, self._height, self._format = max(width, 2), max(height, 2), pixel_format
-        is_yuv = first.format.name.startswith(("yuv", "nv", "p0", "uyvy", "yuyv"))
-        is_full = first.color_range == ColorRange.JPEG or first.format.name.startswith("yuvj")
-        self._range = ColorRange.JPEG if is_yuv and is_full else ColorRange.MPEG
-        self._matrix = None if is_yuv else Colorspace.ITU709
-        self._reformatter = VideoReformatter()
-        self._graph: av.filter.Graph | None = None
-
-    def prepare(self, picture: av.VideoFrame) -> av.VideoFrame:
-        picture = self._reformatter.reformat(
-            picture,
-            self._width,
-            self._height,
-            self._format,
-            dst_colorspace=self._matrix,
-            dst_color_range=self._range,
-            interpolation="BICUBIC",
-            threads=1,
-        )
-        if self._graph is None:
-            self._graph = self._build_graph(picture)
-        self._graph.vpush(picture)
-        return self._graph.vpull()
-
-    def _build_graph(self, picture: av.VideoFrame) -> av.filter.Graph:
-        graph = av.filter.Graph()
-        graph.threads = 1
-        form = f"video_size={picture.width}x{picture.height}:pix_fmt={picture.format.name}:time_base=1/{_TICKS_PER_S}"
-        graph.link_nodes(
-            graph.add("buffer", f"{form}:colorspace={int(picture.colorspace)}:range={int(picture.color_range)}"),
-            graph.add("crop", f"{picture.width & ~1}:{picture.height & ~1}:0:0"),
-            # x264 would write the input's layout over ours, even on a single view.
-            graph.add("sidedata", "mode=delete:type=STEREO3D"),
-            graph.add("buffersink"),
-        ).configure()
-        return graph
-
-
 def _tick_for(rate: Fraction) -> Fraction:
     """About 1/90000 s, and a divisor of the frame period so that a constant rate stays exactly constant."""
     if rate.numerator > _TICKS_PER_S:
         return Fraction(1, _TICKS_PER_S)
     return Fraction(1, rate.numerator * math.ceil(_TICKS_PER_S / rate.numerator))
-
-
-def _pixel_format(picture: av.VideoFrame, codec: str) -> str:
-    """4:2:0 at the picture's depth, or the deepest below it that the encoder takes."""
-    bits = picture.format.components[0].bits
-    supported = {form.name for form in av.Codec(codec, "w").video_formats or ()}
-    deep = [f"yuv420p{depth}le" for depth in (12, 10) if bits > depth - 2]
-    return next((name for name in deep if name in supported), "yuv420p")
 
 
 def _prepend(options: dict[str, str], key: str, setting: str) -> None:

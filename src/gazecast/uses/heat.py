@@ -63,9 +63,9 @@ class YuvPainter:
     pixels cost nothing and the rest cost three integer operations.
     """
 
-    def __init__(self, colorspace: int, color_range: int) -> None:
+    def __init__(self, matrix: int, color_range: int) -> None:
         colours = av.VideoFrame.from_ndarray(np.repeat(HEAT_RGBA[np.newaxis, :, :3], 2, axis=0), "rgb24")
-        colours.colorspace = colorspace  # reformatting keeps a frame's matrix, so this picks the one to convert with
+        colours.colorspace = matrix  # the result inherits this tag, and is converted to suit it
         yuv = colours.reformat(format="yuv444p", dst_color_range=color_range or ColorRange.MPEG)
         opacity = HEAT_RGBA[:, 3].astype(np.uint16)
         premultiplied = [(plane[0] * opacity + 128) >> 8 for plane in plane_arrays(yuv)]

@@ -1,0 +1,132 @@
+"""`predict_folder`: every source under a folder, into a tree that mirrors it."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gazecast.batch.finding import Found, find_sources, output_stems
+from gazecast.batch.jobs import KINDS, Job, Outcome, Settings, failure, identity_of
+from gazecast.batch.ledger import LEDGER_FOLDER, Ledger
+from gazecast.batch.local import run_here, usable_cores
+from gazecast.errors import GazecastError
+from gazecast.media import ReadOptions
+from gazecast.media.files import naming_write_errors
+from gazecast.predict.record import SHIPPED_MODELS, model_folder
+from gazecast.uses.file import MapSize
+
+_WHOLE = ReadOptions()
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Each source's outcome, in the order of their paths, and how many files were neither video nor picture."""
+
+    outcomes: tuple[Outcome, ...]
+    ignored_count: int
+
+    def count(self, status: str) -> int:
+        return sum(outcome.status == status for outcome in self.outcomes)
+
+
+def predict_folder(
+    folder: str | Path,
+    out: str | Path,
+    *,
+    write: Sequence[str] = ("maps",),
+    size: MapSize = None,
+    model: str | Path | None = None,
+    device: str = "cpu",
+    options: ReadOptions = _WHOLE,
+    overwrite: bool = False,
+    stills: bool = False,
+    workers: int | None = None,
+    cluster: str | None = None,
+    progress: Callable[[int, int | None], None] | None = None,
+) -> Summary:
+    """Predict for every video and picture under `folder`, going on past bad ones and skipping finished work.
+
+    `write` names the outputs: maps, png, grey, overlay, track or right-maps. `overwrite` does everything again.
+    `cluster` is the address of a Dask scheduler. Local workers are spawned processes, so a script must call this
+    under `if __name__ == "__main__"`.
+    """
+    root, out = Path(folder), Path(out)
+    _check_request(root, out, write, options)
+    if root.is_dir():
+        found = find_sources(root, out, stills=stills)
+    else:
+        root, found = root.parent, Found([Path(root.name)])
+    if not found.sources and not found.unreadable:
+        raise GazecastError(f"{folder}: holds no videos or pictures")
+    if cluster:  # its workers have other working folders
+        root, out = root.absolute(), out.absolute()
+        if model is not None and model_folder(model).parent != SHIPPED_MODELS:
+            model = Path(model).absolute()
+    settings = Settings(root, out, tuple(write), size, model, identity_of(model), device, options, overwrite)
+    with naming_write_errors(out):
+        (out / LEDGER_FOLDER).mkdir(parents=True, exist_ok=True)
+    outcomes = [Outcome(path, "failed", error=error) for path, error in found.unreadable.items()]
+    jobs = [Job(source, stem, settings) for source, stem in output_stems(root, found.sources).items()]
+    outcomes += _settled_already(jobs, Path(folder))
+    settled = {outcome.source for outcome in outcomes}
+    # The longest first, so that no worker is left with a film when the others have finished.
+    jobs = sorted((job for job in jobs if job.source not in settled), key=lambda job: -job.path.stat().st_size)
+    if progress:
+        progress(0, len(jobs))
+    if jobs:
+        with closing(_run(jobs, workers, cluster)) as finishing:
+            for done, outcome in enumerate(finishing, 1):
+                outcomes.append(outcome)
+                if progress:
+                    progress(done, len(jobs))
+    return Summary(tuple(sorted(outcomes, key=lambda outcome: outcome.source)), found.ignored_count)
+
+
+def _check_request(root: Path, out: Path, write: Sequence[str], options: ReadOptions) -> None:
+    if unknown := [kind for kind in write or [""] if kind not in KINDS]:
+        raise GazecastError(f"--write {unknown[0]}: choose among {', '.join(KINDS)}")
+    if options.right is not None:
+        raise GazecastError(f"{options.right}: --right pairs two files, so it can't be used with -o")
+    if not root.exists():
+        raise GazecastError(f"{root}: no such file or folder")
+    if out.exists() and not out.is_dir():
+        raise GazecastError(f"{out}: is a file, and -o names a folder")
+    if out.exists() and out.samefile(root):
+        raise GazecastError(f"{out}: is the input folder; outputs there would be taken for inputs by the next run")
+
+
+def _settled_already(jobs: list[Job], folder: Path) -> Iterator[Outcome]:
+    """The outcomes that need no worker: finished work, and outputs that have no place of their own."""
+    uses = Counter(path for job in jobs for path in job.outputs().values())
+    inputs = Path(os.path.realpath(folder))
+    for job in jobs:
+        out = job.settings.out
+        try:
+            for path in job.outputs().values():
+                if uses[path] > 1:
+                    raise GazecastError(f"{job.path}: another source's output is also called {path}; rename one")
+                if path.resolve().is_relative_to(inputs) and not out.resolve().is_relative_to(inputs):
+                    raise GazecastError(f"{job.path}: its output {path} would lie among the inputs")
+            if not job.unfinished(Ledger(out, job.source)):
+                yield Outcome(job.source, "skipped")
+        except (GazecastError, OSError) as error:
+            yield failure(job, error)
+
+
+def _run(jobs: list[Job], workers: int | None, cluster: str | None) -> Generator[Outcome, None, None]:
+    if cluster:
+        from gazecast.batch.cluster import run_on_cluster
+
+        # Dask gives each job one of a worker's threads, and starts as many of those as there are cores.
+        yield from run_on_cluster([_with_threads(job, 1) for job in jobs], cluster)
+    else:
+        cores = usable_cores()
+        workers = min(workers or cores, len(jobs))
+        share = None if workers == 1 else max(cores // workers, 1)
+        yield from run_here([_with_threads(job, share) for job in jobs], workers)
+
+
+def _with_threads(job: Job, threads: int | None) -> Job:
+    return replace(job, settings=replace(job.settings, options=replace(job.settings.options, threads=threads)))

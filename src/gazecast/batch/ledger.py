@@ -1,0 +1,71 @@
+"""What earlier runs wrote for a source, and from what: the basis for skipping finished work."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from gazecast.errors import GazecastError
+from gazecast.media.files import whole_file
+
+LEDGER_FOLDER = ".gazecast"
+
+
+def stamp(path: Path) -> str:
+    """A digest of sizes and modification times, which changes when a file, or any file in a folder, does."""
+    files = sorted(file for file in path.iterdir() if file.name[0] != ".") if path.is_dir() else [path]
+    return digest([(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files])
+
+
+def digest(facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+
+class Ledger:
+    """One small JSON file for each source, so that workers never write the same one.
+
+    For each output it holds the `recipe` that made it and its `stamp`. An entry with neither is a claim: the output
+    was being written when the run was killed, so it is ours to replace.
+    """
+
+    def __init__(self, out: Path, source: Path) -> None:
+        name = hashlib.sha256(os.fsencode(source.as_posix())).hexdigest()[:32]
+        self._path, self._out, self._source = out / LEDGER_FOLDER / f"{name}.json", out, source
+        try:
+            self._entries: dict[str, dict[str, str]] = dict(json.loads(self._path.read_bytes())["outputs"])
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            self._entries = {}  # a damaged ledger vouches for nothing
+
+    def is_finished(self, output: Path, recipe: str) -> bool:
+        return output.exists() and self._entries.get(self._key(output)) == {"recipe": recipe, "stamp": stamp(output)}
+
+    def check_ours(self, output: Path) -> None:
+        """Refuse to replace a file that this source's runs didn't write, or that someone has changed since."""
+        if not output.exists():
+            return
+        entry = self._entries.get(self._key(output))
+        if entry is None:
+            raise GazecastError(f"{output}: already exists; use --overwrite to replace it")
+        if entry and entry.get("stamp") != stamp(output):
+            raise GazecastError(f"{output}: has changed since gazecast wrote it; use --overwrite to replace it")
+
+    def claim(self, outputs: list[Path]) -> None:
+        self._save(self._entries | {self._key(output): {} for output in outputs})
+
+    def release(self) -> None:
+        """Withdraw the claims after a failure."""
+        self._save(self._entries)
+
+    def finish(self, recipes: dict[Path, str]) -> None:
+        self._entries |= {self._key(path): {"recipe": recipe, "stamp": stamp(path)} for path, recipe in recipes.items()}
+        self._save(self._entries)
+
+    def _key(self, output: Path) -> str:
+        return output.relative_to(self._out).as_posix()
+
+    def _save(self, entries: dict[str, dict[str, str]]) -> None:
+        if not entries:
+            self._path.unlink(missing_ok=True)
+            return
+        with whole_file(self._path, overwrite=True) as temporary:
+            temporary.write_text(json.dumps({"source": self._source.as_posix(), "outputs": entries}, indent=1))

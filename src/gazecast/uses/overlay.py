@@ -1,0 +1,106 @@
+"""The overlay: heat over the footage, as a video that keeps its sound, timing and stereo layout, or as a picture."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+from gazecast.errors import GazecastError
+from gazecast.media import Frame, Video, VideoInfo, View
+from gazecast.media.writer import VideoWriter
+from gazecast.media.writer_formats import CONTAINERS
+from gazecast.media.writer_pictures import Conformer, shown_matrix
+from gazecast.predict import Prediction
+from gazecast.predict.maps import Map
+from gazecast.uses.heat import Pixels, YuvPainter, heat_picture, plane_arrays
+
+Sink = Callable[[Prediction], None]
+Box = tuple[int, int, int, int]  # x, y, width, height
+
+PICTURE_OPTIONS: dict[str, dict[str, int]] = {
+    ".png": {"compress_level": 3},
+    ".jpg": {"quality": 92},
+    ".jpeg": {"quality": 92},
+    ".webp": {"quality": 92},
+}
+# An overlay is for looking at. Slower presets hold many frames to look ahead, as does each further thread.
+_ENCODER_OPTIONS = {
+    "libx264": {"crf": "23", "preset": "superfast", "bf": "0", "threads": "3"},
+    "libvpx-vp9": {"crf": "32", "deadline": "realtime", "cpu-used": "8", "row-mt": "1", "lag-in-frames": "0"},
+}
+
+
+def is_picture_overlay(path: str | Path) -> bool:
+    """Whether a name asks for a picture rather than a video."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in PICTURE_OPTIONS and suffix not in CONTAINERS:
+        videos, pictures = ", ".join(CONTAINERS), ", ".join(PICTURE_OPTIONS)
+        raise GazecastError(f"{path}: an overlay is a video ({videos}) or, for a picture, one of {pictures}")
+    return suffix in PICTURE_OPTIONS
+
+
+@contextmanager
+def picture_overlay(path: Path, info: VideoInfo) -> Iterator[Sink]:
+    def write(prediction: Prediction) -> None:
+        canvas = _screen_picture(prediction.frame, info)
+        for view, (x, y, width, height) in _boxes(info, *info.packed_size):
+            area = canvas[y : y + height, x : x + width]
+            area[:] = heat_picture(area, _map_of(prediction, view))
+        Image.fromarray(canvas).save(path, None, **PICTURE_OPTIONS[path.suffix.lower()])
+
+    yield write
+
+
+@contextmanager
+def video_overlay(path: Path, video: Video, notices: list[str]) -> Iterator[Sink]:
+    """8-bit 4:2:0 for an ordinary screen, which every player opens. What the container can't hold is in `notices`."""
+    options = _ENCODER_OPTIONS[CONTAINERS[path.suffix.lower()].video_encoder]
+    paint = _FramePainter(video.info)
+    with VideoWriter(path, video, options=options, keep_stereo=True) as writer:
+        yield lambda prediction: writer.write(paint(prediction), prediction.frame)
+    notices += writer.notices
+
+
+class _FramePainter:
+    def __init__(self, info: VideoInfo) -> None:
+        self._info = info
+        self._conform = Conformer(*info.packed_size)
+        self._painter: YuvPainter | None = None
+
+    def __call__(self, prediction: Prediction) -> av.VideoFrame:
+        info, frame = self._info, prediction.frame
+        shown = av.VideoFrame.from_ndarray(_screen_picture(frame, info), "rgb24") if info.is_hdr else frame.upright()
+        canvas = self._conform(shown)
+        canvas.make_writable()  # copies the pixels if they are still the decoder's
+        if self._painter is None:
+            self._painter = YuvPainter(shown_matrix(canvas, (info.width, info.height)), canvas.color_range)
+        luma, blue, red = plane_arrays(canvas)
+        for view, (x, y, width, height) in _boxes(info, canvas.width, canvas.height):
+            rows, columns = slice(y // 2, (y + height) // 2), slice(x // 2, (x + width) // 2)
+            area = luma[2 * rows.start : 2 * rows.stop, 2 * columns.start : 2 * columns.stop]
+            self._painter.paint(area, blue[rows, columns], red[rows, columns], _map_of(prediction, view))
+        return canvas
+
+
+def _boxes(info: VideoInfo, width: int, height: int) -> list[tuple[View, Box]]:
+    if info.stereo is None:
+        return [("left", (0, 0, width, height))]
+    views: tuple[View, ...] = ("left", "right")
+    return [(view, info.stereo.box(view, width, height)) for view in views]
+
+
+def _map_of(prediction: Prediction, view: View) -> Map:
+    """A model that sees no depth gives both eyes the same heat, which then lies in the plane of the screen."""
+    return prediction.map if view == "left" or prediction.right_map is None else prediction.right_map
+
+
+def _screen_picture(frame: Frame, info: VideoInfo) -> Pixels:
+    """Every view in its place, as RGB for an ordinary screen."""
+    full_width, full_height = info.packed_size
+    canvas = np.zeros((full_height, full_width, 3), np.uint8)
+    for view, (x, y, width, height) in _boxes(info, full_width, full_height):
+        canvas[y : y + height, x : x + width] = frame.rgb(width, height, view)
+    return canvas
