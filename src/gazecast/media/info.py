@@ -13,6 +13,7 @@ View = Literal["left", "right"]
 
 MAX_PIXELS = 8192 * 8192
 MAX_SIDE = 16384
+DECODER_MAX_PIXELS = MAX_PIXELS * 9 // 8  # decoders count their padding too
 DEFAULT_RATE = Fraction(25)
 
 
@@ -60,14 +61,17 @@ class VideoInfo:
     path: Path | None  # None for standard input, a camera or an address
     width: int  # of one view as displayed: upright, with square pixels
     height: int
+    stored_size: tuple[int, int]  # of one view's pixels: upright, but not stretched
     rate: Fraction
     frame_count: int | None  # an estimate, of the part asked for
     duration_s: float | None  # likewise
     is_picture: bool = False
     is_live: bool = False  # it can be read only once
+    is_realtime: bool = False  # a camera or stream, whose frames keep coming whether or not we keep up
     stereo: StereoLayout | None = None
     spherical: bool = False
     is_hdr: bool = False
+    bit_depth: int = 8
     origin_s: float = 0.0  # when the source's very first frame is shown, on the container's clock
 
     @property

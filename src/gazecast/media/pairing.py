@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from itertools import zip_longest
+from itertools import chain, islice, repeat, zip_longest
 from typing import Literal
+
+import av
 
 from gazecast.errors import GazecastError
 from gazecast.media.geometry import Decoded
 from gazecast.media.info import ReadOptions
 from gazecast.media.reader import Damage, Reader
-from gazecast.media.stereo import Packing, StereoLayout, is_squeezed, read_tag
+from gazecast.media.stereo import VIEW_ID, Packing, StereoLayout, is_squeezed, read_tag
 
 APART = StereoLayout("sbs", stored_apart=True)
 
@@ -79,18 +81,24 @@ def pair_files(first: Iterator[Decoded], second: Iterator[Decoded], names: tuple
         yield left
 
 
-def pair_layers(pictures: Iterator[Decoded]) -> Iterator[Decoded]:
-    """Pair the views of MV-HEVC or of alternate frames, which come one after the other."""
-    for first in pictures:
-        tag = read_tag(first.raw)
-        second = next(pictures, None)
-        if second is None:
-            raise Damage("the last frame has only one of its two views")
-        if tag.view is not None and read_tag(second.raw).view == tag.view:
+def pair_layers(frames: Iterator[av.VideoFrame]) -> Iterator[tuple[av.VideoFrame, av.VideoFrame | None]]:
+    """Left and right views where they come one after the other (MV-HEVC, alternate frames); else each frame alone."""
+    head = list(islice(frames, 1))
+    if head and VIEW_ID in head[0].side_data:
+        head += islice(frames, 1)
+    is_layered = len(head) == 2 and bytes(head[0].side_data[VIEW_ID]) != bytes(head[1].side_data.get(VIEW_ID, b""))
+    frames = chain(head, frames)
+    if not is_layered and not (head and read_tag(head[0]).packing == Packing.FRAME_SEQUENCE):
+        yield from zip(frames, repeat(None))
+        return
+    for first in frames:
+        tag, second = read_tag(first), next(frames, None)
+        if second is None and not is_layered:
+            return  # alternate frames may be cut after either view
+        if second is None or (tag.view is not None and read_tag(second).view == tag.view):
             raise Damage("a frame has only one of its two views")
-        first.partner = second
-        is_right = tag.view == "right" if tag.view else tag.right_first
-        yield swapped(first) if is_right else first
+        second.pts = first.pts
+        yield (second, first) if (tag.view == "right" if tag.view else tag.right_first) else (first, second)
 
 
 def swapped(picture: Decoded) -> Decoded:

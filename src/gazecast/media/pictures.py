@@ -14,11 +14,11 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from gazecast.errors import GazecastError
-from gazecast.media.decoding import ContainerReader
+from gazecast.media.container import ContainerReader
 from gazecast.media.geometry import Decoded, Geometry
 from gazecast.media.info import DEFAULT_RATE, ReadOptions, check_size, too_large
 from gazecast.media.names import PICTURE_SUFFIXES
-from gazecast.media.reader import Damage
+from gazecast.media.reader import Damage, Reader
 
 # Named, because some of Pillow's other readers start programs.
 _PILLOW_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "PPM", "JPEG2000", "AVIF", "TGA")
@@ -26,10 +26,8 @@ _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 _FRAMES_AHEAD = 3
 
 
-class PictureReader:
+class PictureReader(Reader):
     """Reads one picture, or a folder's pictures as a video."""
-
-    is_live = is_realtime = False
 
     def __init__(self, path: Path, files: list[Path], first: av.VideoFrame, options: ReadOptions) -> None:
         self.name, self.path, self._files = str(path), path, files
@@ -53,9 +51,6 @@ class PictureReader:
     def listed_times(self) -> list[float]:
         return [float(index / self.rate) for index in range(len(self._files))]
 
-    def close(self) -> None:
-        """Each file is closed as soon as it is read."""
-
     def _load(self, index: int) -> Decoded:
         try:
             return self._timed(_read_frame(self._files[index]), index)
@@ -74,6 +69,14 @@ def open_pictures(path: Path, options: ReadOptions) -> PictureReader | None:
         return PictureReader(path, files, _read_frame(files[0]), options)
     still = _read_still(path)
     return None if still is None else PictureReader(path, [path], still, options)
+
+
+def is_frame_folder(folder: Path) -> bool:
+    """Whether a folder holds two or more pictures that `open_video` would take for one video."""
+    try:
+        return len(numbered_frames(folder)) > 1
+    except GazecastError:
+        return False
 
 
 def numbered_frames(folder: Path) -> list[Path]:

@@ -1,32 +1,55 @@
 """What every kind of source offers to `Video`."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import Protocol
+
+import av
+from av.stream import Stream
 
 from gazecast.media.geometry import Decoded
+
+CUT_SHORT = "the file is cut short"
 
 
 class Damage(Exception):
     """A source broke. The message is the cause alone: `Video` adds the name and the place."""
 
 
-class Reader(Protocol):
+class Reader(ABC):
+    """An open source whose first picture has been decoded."""
+
     name: str
     path: Path | None
+    first: Decoded
     rate: Fraction
     frame_count: int | None  # an estimate
     duration_s: float | None
-    is_picture: bool
-    is_live: bool
-    is_realtime: bool
-    first: Decoded
+    is_picture = False
+    is_live = False
+    is_realtime = False
+    side_streams: Sequence[Stream] = ()
 
+    @abstractmethod
     def pictures(self, start_s: float) -> Iterator[Decoded]:
         """Pictures in order, beginning at or before `start_s` after the first. To be called once."""
 
+    @abstractmethod
     def listed_times(self) -> list[float] | None:
         """Every picture's time without decoding, or None where that can't be trusted."""
 
-    def close(self) -> None: ...
+    @property
+    def broken_frames(self) -> int:
+        """How many frames a live stream has lost."""
+        return 0
+
+    def tap_side_packets(self) -> deque[av.Packet]:
+        return deque()
+
+    def read_sides_until(self, end_s: float) -> None:  # noqa: B027 (optional)
+        """Pass the taps what is left of the sound before a time on the container's clock."""
+
+    def close(self) -> None:  # noqa: B027 (optional)
+        """Release the source."""

@@ -1,6 +1,5 @@
 """Opens the one file, pipe, camera or address that the user named, and lets FFmpeg open nothing else."""
 
-import io
 import os
 import stat
 import sys
@@ -8,30 +7,32 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
 
 from gazecast.errors import GazecastError
-from gazecast.media.info import MAX_PIXELS
+from gazecast.media.info import DECODER_MAX_PIXELS
 from gazecast.media.names import STANDARD_INPUT, camera_of, display_name, scheme_of
+from gazecast.media.stored import DiskBytes, Interrupted, PipeBytes, Stored
 
 _NETWORK_TIMEOUT_S = 15.0
-_READ_BYTES = 1 << 18
+_LIVE_PROBE_US = "500000"
 
 # Only demuxers that read the bytes they are given. Playlists (hls, dash, concat, sdp) are left out, and so is
 # tty, which would show any text file as a video. Sound formats are here so that they get the right message.
 _FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,flv,live_flv,asf,ogg,mxf,nut,ivf,rm,dv,wtv,gxf,swf,dhav,yuv4mpegpipe,gif,apng,"
     "h264,hevc,vvc,mpegvideo,m4v,h263,vc1,av1,obu,dirac,dnxhd,mjpeg,mpjpeg,"
-    "jpeg_pipe,png_pipe,bmp_pipe,tiff_pipe,webp_pipe,dpx_pipe,exr_pipe,ppm_pipe,pgm_pipe,j2k_pipe,gif_pipe,"
+    "image2,jpeg_pipe,png_pipe,bmp_pipe,tiff_pipe,webp_pipe,dpx_pipe,exr_pipe,ppm_pipe,pgm_pipe,j2k_pipe,gif_pipe,"
     "mp3,wav,w64,flac,aac,ac3,eac3,aiff,caf,amr,au,ape,wv"
 )
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"[playlist]", b"v=0\n", b"v=0\r")
 _TRANSPORTS = {
-    **{"http": "tcp", "https": "tls,tcp", "rtsp": "tcp", "rtsps": "tls,tcp", "rtmp": "tcp", "rtmps": "tls,tcp"},
-    **{"tcp": "tcp", "udp": "udp", "rtp": "udp", "srt": "udp"},
+    "http": "tcp", "https": "tls,tcp", "rtsp": "tcp", "rtsps": "tls,tcp", "rtmp": "tcp", "rtmps": "tls,tcp",
+    "tcp": "tcp", "udp": "udp", "rtp": "udp", "srt": "udp",
 }
 _CAMERA_FORMATS = {"darwin": "avfoundation", "win32": "dshow"}
 _PICTURES_BESIDE = Disposition.attached_pic | Disposition.timed_thumbnails
@@ -44,16 +45,8 @@ class Source:
     name: str
     container: InputContainer
     path: Path | None = None  # set for a file on disk
-    is_seekable: bool = False
+    stored: Stored | None = None  # set for a file or a pipe
     is_realtime: bool = False  # frames keep coming whether or not we keep up
-
-
-class _File(io.FileIO):
-    def seek(self, offset: int, whence: int = 0, /) -> int:
-        try:
-            return super().seek(offset, whence)
-        except OSError:  # a damaged index may point anywhere, and FFmpeg expects an error code
-            return -1
 
 
 @contextmanager
@@ -68,12 +61,19 @@ def open_source(source: str | Path) -> Iterator[Source]:
                 opened = Source(name, _open_camera(camera), is_realtime=True)
             else:
                 from_stdin = str(source) == STANDARD_INPUT
-                file = stack.enter_context(_File(0, closefd=False) if from_stdin else _File(source))
+                file = stack.enter_context(open(0 if from_stdin else source, "rb", buffering=0, closefd=not from_stdin))
                 opened = _open_file(name, file, None if from_stdin else Path(source))
         except (OSError, av.FFmpegError) as error:
-            raise GazecastError(f"{name}: {error.strerror}") from error
+            raise GazecastError(f"{name}: {explain(error)}") from error
+        except Interrupted as carrier:
+            raise carrier.__cause__ or carrier from None
         stack.enter_context(opened.container)
         yield opened
+
+
+def explain(error: OSError | av.FFmpegError) -> str:
+    """An error's cause, without the file name that it may carry."""
+    return f"nothing arrived for {_NETWORK_TIMEOUT_S:g} s" if isinstance(error, av.ExitError) else str(error.strerror)
 
 
 def main_stream(source: Source) -> av.VideoStream:
@@ -98,34 +98,37 @@ def _merit(stream: av.VideoStream) -> tuple[bool, bool, bool, int]:
 
 def _open(target: object, options: dict[str, str], **arguments: object) -> InputContainer:
     # PyAV turns on genpts, whose guesses go backwards in AVI files with B-frames.
-    options = {"fflags": "-genpts", "max_pixels": str(MAX_PIXELS * 9 // 8), **options}
+    options = {"fflags": "-genpts", "max_pixels": str(DECODER_MAX_PIXELS), **options}
     return av.open(target, "r", options=options, metadata_errors="replace", **arguments)  # type: ignore[call-overload]
 
 
-def _open_file(name: str, file: _File, path: Path | None) -> Source:
-    status = os.fstat(file.fileno())
-    on_disk = stat.S_ISREG(status.st_mode)
-    if on_disk and status.st_size == 0:
-        raise GazecastError(f"{name}: the file is empty")
+def _open_file(name: str, file: BinaryIO, path: Path | None) -> Source:
     if file.isatty():
         raise GazecastError(f"{name}: it is a terminal; pipe a video into it")
-    # FFmpeg sees only the suffix, so it can't take the name for a protocol or a pattern.
-    suffix = path.suffix if path and path.suffix[1:].isalnum() else ""
-    file.name = f"input{suffix}"
-    options = {"protocol_whitelist": "none", "format_whitelist": _FORMATS}
-    if not on_disk:
-        options["analyzeduration"] = "500000"
+    stored: Stored
+    target: object
+    if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+        path, stored = None, PipeBytes(file)
+        target, options = stored, {"protocol_whitelist": "none", "analyzeduration": _LIVE_PROBE_US}
+    elif path is None:  # redirected from a file, in which FFmpeg can seek
+        stored, target, options = DiskBytes(file), "fd:", {"protocol_whitelist": "fd"}
+    else:
+        # The prefix and the pattern type keep a name with a colon or a percent sign from meaning anything else.
+        stored, target, options = (
+            DiskBytes(file),
+            f"file:{path}",
+            {"protocol_whitelist": "file", "pattern_type": "none"},
+        )
     try:
-        container = _open(file, options, buffer_size=_READ_BYTES)
+        return Source(name, _open(target, {**options, "format_whitelist": _FORMATS}), path, stored)
     except av.FFmpegError as error:
-        cause = _why_unreadable(file) if on_disk else "not a video, or one that can't be read from a pipe"
-        raise GazecastError(f"{name}: {cause}") from error
-    return Source(name, container, path if on_disk else None, is_seekable=on_disk and path is not None)
+        raise GazecastError(f"{name}: {_why_unreadable(stored)}") from error
 
 
-def _why_unreadable(file: _File) -> str:
-    file.seek(0)
-    head = file.read(1024)
+def _why_unreadable(stored: Stored) -> str:
+    head = stored.at(0, 1024)
+    if not head:
+        return "it is empty"
     if any(mark in head for mark in _PLAYLIST_MARKS):
         return "it is a playlist, and gazecast opens only what you name; give the video itself"
     if head[4:8] == b"ftyp":
@@ -142,12 +145,10 @@ def _open_address(name: str, address: str, scheme: str) -> Source:
         "rtsp_transport": "tcp",
         "max_redirects": "0",
         "tls_verify": "1",
-        "analyzeduration": "500000",
+        "analyzeduration": _LIVE_PROBE_US,
     }
     try:
         container = _open(scheme + address[len(scheme) :], options, timeout=_NETWORK_TIMEOUT_S)
-    except av.ExitError as error:
-        raise GazecastError(f"{name}: nothing arrived for {_NETWORK_TIMEOUT_S:g} s") from error
     except (av.ArgumentError, av.InvalidDataError) as error:
         raise GazecastError(f"{name}: not a video stream (playlists such as HLS and DASH are not followed)") from error
     is_download = scheme in ("http", "https") and container.size is not None

@@ -7,8 +7,10 @@ from fractions import Fraction
 from typing import Literal, NamedTuple
 
 import av
+from av.sidedata.sidedata import Type
 
 STEREO_CHOICES = ("auto", "none", "sbs", "sbs-half", "tb", "tb-half")
+VIEW_ID = Type(29)  # AV_FRAME_DATA_VIEW_ID, for which PyAV has no name
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,12 @@ class StereoTag(NamedTuple):
 def read_tag(raw: av.VideoFrame) -> StereoTag:
     """Matroska's StereoMode, MP4's st3d, the frame-packing SEI and MV-HEVC all arrive as one AVStereo3D."""
     data = raw.side_data.get("STEREO3D")
-    packing, flags, view = struct.unpack_from("3i", bytes(data)) if data else (Packing.FLAT, 0, 0)
-    return StereoTag(packing, bool(flags & 1), {1: "left", 2: "right"}.get(view))
+    if data is None:
+        return StereoTag(Packing.FLAT, False, None)
+    packing, flags, view, primary_eye = struct.unpack_from("4i", bytes(data))
+    # MV-HEVC's first layer is its primary eye, which the container may name where the stream doesn't.
+    right_first = bool(flags & 1) or (packing == Packing.UNSPECIFIED and primary_eye == 2)
+    return StereoTag(packing, right_first, {1: "left", 2: "right"}.get(view))
 
 
 def is_squeezed(packing: str, width: int, height: int) -> bool:

@@ -1,17 +1,19 @@
 """`open_video`: any source as a run of frames."""
 
 import math
+from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
+import av
 import numpy as np
 from numpy.typing import NDArray
 
 from gazecast.errors import GazecastError
 from gazecast.media import colour, pairing
-from gazecast.media.decoding import ContainerReader
+from gazecast.media.container import ContainerReader
 from gazecast.media.display import Display
 from gazecast.media.frame import Frame
 from gazecast.media.geometry import Decoded
@@ -29,7 +31,7 @@ class Video:
     """An open source. Use it in a `with` block, and iterate it once for its frames.
 
     After iteration, `damage` says where the source broke if `keep_partial` let that pass, and `dropped_frames`
-    counts the frames of a camera or stream that were passed over to keep up with it.
+    counts the frames of a camera or stream that were broken, or passed over to keep up with it.
     """
 
     def __init__(self, source: str | Path, options: ReadOptions) -> None:
@@ -44,6 +46,7 @@ class Video:
                 self._second = stack.enter_context(closing(_open_reader(options.right, options)))
                 pairing.check_match(self._reader, self._second)
             self.info = _describe(self._reader, options)
+            self.side_streams = list(self._reader.side_streams)  # sound, subtitles and attachments
             self._display = Display((self.info.width, self.info.height), self.info.stereo)
             self._close_readers = stack.pop_all().close
 
@@ -61,7 +64,13 @@ class Video:
 
     @property
     def dropped_frames(self) -> int:
-        return self._pacer.dropped
+        return self._pacer.dropped + self._reader.broken_frames
+
+    def tap_side_packets(self) -> deque[av.Packet]:
+        """Before iterating: a queue that will receive the sound and subtitle packets, on the container's clock."""
+        if self._frames is not None:
+            raise RuntimeError("tap a Video before iterating it")
+        return self._reader.tap_side_packets()
 
     def close(self) -> None:
         """Release the source. No other thread may be reading it."""
@@ -83,6 +92,8 @@ class Video:
                 raise GazecastError(self.damage + advice) from damage
         if count == 0:
             raise _nothing_there(self._reader, self.options)
+        if self.options.end_s is not None and self.damage is None:
+            self._reader.read_sides_until(reached_s)
 
     def _pictures(self) -> Iterator[Decoded]:
         pictures = _part(self._reader, self.options)
@@ -122,6 +133,10 @@ def _describe(reader: Reader, options: ReadOptions) -> VideoInfo:
     spherical = "SPHERICAL" in reader.first.raw.side_data
     stereo, (width, height) = pairing.find_layout(reader, options, spherical)
     check_size(reader.name, width, height)
+    geometry = reader.first.geometry
+    stored_size = geometry.orientation.turn(geometry.width, geometry.height)
+    if stereo is not None and not stereo.stored_apart:
+        stored_size = stereo.box("left", *stored_size)[2:]
     count, duration_s = reader.frame_count, reader.duration_s
     if options.start_s is not None or options.end_s is not None:
         end_s = min(options.end_s or math.inf, duration_s or math.inf)
@@ -132,11 +147,14 @@ def _describe(reader: Reader, options: ReadOptions) -> VideoInfo:
         path=reader.path,
         width=width,
         height=height,
+        stored_size=stored_size,
         rate=reader.rate,
         frame_count=count,
         duration_s=duration_s,
         is_picture=reader.is_picture,
         is_live=reader.is_live,
+        is_realtime=reader.is_realtime,
+        bit_depth=max(8, *(component.bits for component in reader.first.raw.format.components)),
         stereo=stereo,
         spherical=spherical,
         is_hdr=colour.is_hdr(reader.first.raw),

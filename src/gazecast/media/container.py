@@ -1,0 +1,201 @@
+"""Reads anything that FFmpeg reads: finds its rate and length, times its pictures, and seeks."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from fractions import Fraction
+from itertools import chain, islice, pairwise, repeat
+from pathlib import Path
+
+import av
+from av.format import Flags
+
+from gazecast.errors import GazecastError
+from gazecast.media.clock import Clock
+from gazecast.media.decoder import FRAME_PER_PACKET, Decoder
+from gazecast.media.demuxing import Demuxer
+from gazecast.media.geometry import Decoded, Geometry, Orientation
+from gazecast.media.info import DEFAULT_RATE, ReadOptions, check_size
+from gazecast.media.pairing import pair_layers
+from gazecast.media.reader import Damage, Reader
+from gazecast.media.sources import main_stream, open_source
+from gazecast.media.stereo import VIEW_ID
+
+_BOTTOM_FIRST = (3, 5)  # AV_FIELD_BB and AV_FIELD_BT
+_SEEK_FROM_S = 1.0  # an earlier start is reached sooner by decoding
+_CLOCK_SAMPLES = 32
+
+
+class ContainerReader(Reader):
+    def __init__(self, source: str | Path, options: ReadOptions) -> None:
+        with ExitStack() as stack:
+            self._source = opened = stack.enter_context(open_source(source))
+            self._stream = stream = main_stream(opened)
+            self.name, self.path = opened.name, opened.path
+            self.is_live, self.is_realtime = opened.path is None, opened.is_realtime
+            check_size(self.name, stream.codec_context.width, stream.codec_context.height)
+            self._demuxer = Demuxer(opened, stream)
+            self.side_streams = self._demuxer.side_streams
+            format_name, flags = self._demuxer.format_name, Flags(opened.container.format.flags)
+            holds_pictures = format_name == "image2" or format_name.endswith("_pipe")
+            self._is_raw = holds_pictures or Flags.no_timestamps in flags
+            self._may_jump = Flags.ts_discont in flags
+            self.rate = self._find_rate(options)
+            self._all_views = options.stereo == "auto" and options.right is None
+            self._decoder = Decoder(
+                stream, threads=options.threads, all_views=self._all_views, is_realtime=self.is_realtime
+            )
+            self._read_first(holds_pictures)
+            self._measure()
+            self._close = stack.pop_all().close
+
+    @property
+    def broken_frames(self) -> int:
+        return self._decoder.broken_frames
+
+    def tap_side_packets(self) -> deque[av.Packet]:
+        return self._demuxer.tap()
+
+    def read_sides_until(self, end_s: float) -> None:
+        self._demuxer.read_sides_until(end_s)
+
+    def close(self) -> None:
+        self._close()
+
+    def pictures(self, start_s: float) -> Iterator[Decoded]:
+        self._demuxer.begin(self.first.time_s + start_s)
+        if start_s < _SEEK_FROM_S or not self._can_seek():
+            return chain([self.first], self._rest)
+        return self._from(self.first.time_s + start_s)
+
+    def listed_times(self) -> list[float] | None:
+        if (
+            self.path is None
+            or self._demuxer.format_name not in ("mov", "matroska")
+            or self._decoder.context.name not in FRAME_PER_PACKET
+            or self.first.raw.interlaced_frame
+            or self.first.partner is not None
+        ):
+            return None
+        with open_source(self.path) as again:
+            demuxer = Demuxer(again, main_stream(again))
+            demuxer.begin(0)
+            try:
+                stamps = [packet.pts for packet in demuxer.packets() if not packet.is_discard]
+            except Damage:
+                return None  # decoding will say where
+        known = sorted({stamp for stamp in stamps if stamp is not None})
+        if not known or len(known) != len(stamps) or known[0] != self.first.raw.pts:
+            return None
+        clock = self._new_clock()
+        return [clock.time_of(stamp, False) for stamp in known]
+
+    def _read_first(self, holds_pictures: bool) -> None:
+        self._rest = self._decode()
+        try:
+            head = list(islice(self._rest, 2 if holds_pictures and not self.is_realtime else 1))
+        except Damage as damage:
+            raise GazecastError(f"{self.name}: damaged at its start: {damage}") from damage
+        if not head:
+            raise GazecastError(f"{self.name}: it holds no frame that can be decoded")
+        self.first, *more = head
+        self._rest = chain(more, self._rest)
+        self.is_picture = holds_pictures and not self.is_realtime and not more
+        if self.first.partner is not None and VIEW_ID not in self.first.raw.side_data:
+            self.rate /= 2  # the views take turns
+
+    def _find_rate(self, options: ReadOptions) -> Fraction:
+        stream = self._stream
+        if self._is_raw:
+            return options.exact_rate or stream.codec_context.framerate or DEFAULT_RATE
+        guessed, average = stream.guessed_rate, stream.average_rate
+        # For a variable rate, the guess may be merely the unit in which times are counted.
+        return (average if average and guessed and guessed > max(121, 1.5 * average) else guessed) or DEFAULT_RATE
+
+    def _measure(self) -> None:
+        """Estimate the length from the header."""
+        stream, container = self._stream, self._source.container
+        self.duration_s, self.frame_count = None, None
+        if self.is_picture:
+            self.duration_s, self.frame_count = float(1 / self.rate), 1
+        elif self._is_raw or self.is_realtime:
+            return
+        elif stream.duration and stream.time_base:
+            self.duration_s = float(stream.duration * stream.time_base)
+        elif container.duration:
+            # Matroska counts its length from zero, however late the first frame is.
+            start_s = self.first.time_s if self._demuxer.format_name == "matroska" else 0
+            self.duration_s = max(container.duration / av.time_base - start_s, 0) or None
+        if self.duration_s is not None:
+            self.frame_count = max(1, round(self.duration_s * self.rate))
+        if self._demuxer.format_name == "mov" and self.first.partner is None and stream.frames:
+            index = stream.index_entries
+            edges = {*range(min(600, len(index))), *range(max(0, len(index) - 600), len(index))}
+            self.frame_count = len(index) - sum(index[number].is_discard for number in edges)
+
+    def _new_clock(self) -> Clock:
+        return Clock(self._stream.time_base or Fraction(1), self.rate, self._may_jump)
+
+    def _decode(self) -> Iterator[Decoded]:
+        """Pictures from wherever the container now stands."""
+        packets = self._demuxer.packets()
+        frames = self._decoder.frames(_numbered(packets) if self._is_raw else packets)
+        clock, geometry = self._new_clock(), None
+        for left, right in pair_layers(frames) if self._all_views else zip(frames, repeat(None)):
+            if geometry is None or left.width != geometry.width or left.height != geometry.height:
+                geometry = self._geometry(left, is_first=geometry is None)
+            time_s = clock.time_of(None if self._is_raw else left.best_effort_timestamp, left.key_frame)
+            picture = Decoded(left, geometry, time_s, clock.period_s)
+            if right is not None:
+                picture.partner = Decoded(right, geometry, time_s, clock.period_s)
+            yield picture
+
+    def _geometry(self, raw: av.VideoFrame, is_first: bool) -> Geometry:
+        check_size(self.name, raw.width, raw.height)
+        # The container's word overrides the codec's, but it describes only the size that the stream began with.
+        context = self._decoder.context
+        aspect = self._stream.sample_aspect_ratio if is_first else context.sample_aspect_ratio
+        aspect = aspect if aspect and 1 / 16 <= aspect <= 16 else Fraction(1)
+        return Geometry(raw.width, raw.height, aspect, Orientation.of(raw), context.field_order in _BOTTOM_FIRST)
+
+    def _can_seek(self) -> bool:
+        if self._is_raw or (self.path is None and (self._source.stored is not None or self.is_realtime)):
+            return False
+        return not self._may_jump or (self.path is not None and _has_steady_clock(self.path))
+
+    def _from(self, target_s: float) -> Iterator[Decoded]:
+        """Seek ever further back until decoding begins no later than the target, or else read from the start."""
+        back_s = 0.0
+        while target_s - back_s > self.first.time_s:
+            with suppress(av.FFmpegError):  # a seek that failed
+                self._demuxer.seek(target_s - back_s)
+                pictures = self._decode()
+                if (found := next(pictures, None)) is not None and found.time_s <= target_s:
+                    return chain([found], pictures)
+            back_s = back_s * 4 + 0.25
+        try:
+            self._demuxer.rewind()
+        except av.FFmpegError as error:
+            raise Damage("seeking in it failed") from error
+        return self._decode()
+
+
+def _numbered(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+    """A raw stream's times are guesses; numbers in their place let the decoder tell which frames are lost."""
+    for number, packet in enumerate(packets):
+        packet.pts = number
+        yield packet
+
+
+def _has_steady_clock(path: Path) -> bool:
+    """Whether time rises throughout a broadcast file. Seeking bisects by time, which joined recordings defeat."""
+    with open_source(path) as source, suppress(av.FFmpegError):
+        container, stream = source.container, main_stream(source)
+        times_s = []
+        for sample in range(_CLOCK_SAMPLES):
+            container.seek((container.size or 0) * sample // _CLOCK_SAMPLES, unsupported_byte_offset=True)
+            stamps = (packet.dts for packet in container.demux(stream) if packet.dts is not None)
+            times_s += [float(stamp * (stream.time_base or 1)) for stamp in islice(stamps, 1)]
+        steps_s = [later - earlier for earlier, later in pairwise(times_s)]
+        return bool(steps_s) and min(steps_s) >= 0 and max(steps_s) <= 10 + 8 * sorted(steps_s)[len(steps_s) // 2]
+    return False

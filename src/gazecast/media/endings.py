@@ -1,0 +1,105 @@
+"""Whether a file ends where its format says that it should. FFmpeg takes most early ends for the real one."""
+
+import struct
+from collections.abc import Callable
+
+from gazecast.media.stored import Stored
+
+TAIL_BYTES = 1 << 17  # enough for the last Ogg page or MPEG pack
+
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+
+
+def is_cut_short(format_name: str, stored: Stored) -> bool:
+    """False too where the format, or what is left of a pipe's bytes, can't tell."""
+    check = _CHECKS.get(format_name)
+    return check is not None and check(stored)
+
+
+def _tail(stored: Stored) -> bytes:
+    return stored.at(max(0, stored.size - TAIL_BYTES), TAIL_BYTES)
+
+
+def _mp4(stored: Stored) -> bool:
+    position, end, is_fragmented = 0, stored.size, False
+    while position < end and (header := stored.at(position, 16)):
+        if len(header) < 8:
+            return is_fragmented
+        size, kind = struct.unpack_from(">I4s", header)
+        size = int.from_bytes(header[8:]) if size == 1 else size
+        if size < 8:  # 0 means up to the end
+            return False
+        position += size
+        is_fragmented |= kind == b"moof"
+        if position > end:
+            return kind in (b"mdat", b"moof", b"moov", b"mfra")  # cameras append other things, which aren't boxes
+    return False
+
+
+def _avi(stored: Stored) -> bool:
+    position = 0
+    while len(header := stored.at(position, 8)) == 8 and header.startswith(b"RIFF"):
+        size = int.from_bytes(header[4:], "little")
+        if size in (0, 0xFFFFFFFF):  # written to a pipe, so never filled in
+            return False
+        if position + 8 + size > stored.size:
+            return True
+        position += 8 + size + size % 2
+    return False
+
+
+def _transport_stream(stored: Stored) -> bool:
+    """Packets are 188 bytes and begin with 0x47; Blu-ray puts 4 bytes before each, and DVB 16 after."""
+    tail = _tail(stored)
+    return not any(tail[-last::-stride][:3] == b"GGG" for last, stride in ((188, 188), (188, 192), (204, 204)))
+
+
+def _program_stream(stored: Stored) -> bool:
+    tail = _tail(stored)
+    position = tail.rfind(b"\0\0\1\xba")
+    if position < 0:
+        return False
+    pack = tail[position : position + 14].ljust(14, b"\xff")
+    position += 14 + (pack[13] & 7) if pack[4] >> 6 == 1 else 12  # MPEG-2, or else MPEG-1
+    while tail[position : position + 3] == b"\0\0\1" and tail[position + 3 : position + 4] != b"\xb9":
+        position += 6 + int.from_bytes(tail[position + 4 : position + 6])
+    return position > len(tail)
+
+
+def _flv(stored: Stored) -> bool:
+    """Each tag is followed by its size."""
+    size = int.from_bytes(stored.at(stored.size - 4, 4))
+    header = stored.at(stored.size - 4 - size, 4)
+    return size > min(stored.size, 1 << 24) or (bool(header) and int.from_bytes(header[1:]) + 11 != size)
+
+
+def _asf(stored: Stored) -> bool:
+    head = stored.at(0, TAIL_BYTES)
+    start = head.find(_ASF_FILE_PROPERTIES)
+    if not 0 <= start <= len(head) - 92:
+        return False
+    size, flags = struct.unpack_from("<Q40xI", head, start + 40)
+    return not flags & 1 and size > stored.size  # a broadcast's size is not valid
+
+
+def _ogg(stored: Stored) -> bool:
+    """The last page is whole, and is marked as the end of its stream."""
+    tail = _tail(stored)
+    page = tail[tail.rfind(b"OggS\0") :]
+    return len(page) < 27 or not page[5] & 4 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
+
+
+def _gif(stored: Stored) -> bool:
+    return not _tail(stored).rstrip(b"\0\r\n").endswith(b"\0;")
+
+
+_CHECKS: dict[str, Callable[[Stored], bool]] = {
+    "mov": _mp4,
+    "avi": _avi,
+    "mpegts": _transport_stream,
+    "mpeg": _program_stream,
+    "flv": _flv,
+    "asf": _asf,
+    "ogg": _ogg,
+    "gif": _gif,
+}
