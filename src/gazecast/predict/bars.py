@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
 
-_BLACK = 24  # The brightest that a bar gets: video black taken for full range is 16, and encoders add noise.
-_STEP = 10  # How much brighter than its bar a pixel must be to count towards a straight edge.
-_THINNEST = 0.015  # Of the frame. Thinner edges draw no attention, and aren't worth a second scaling.
-_SMALLEST_AREA = 0.17  # A 2.39:1 film in a 9:16 frame fills 0.235 of it.
+_BLACK = 20  # The brightest that a bar is: video black that was taken for full range is 16.
+_NOISE = 4  # What an encoder adds to a row of a bar,
+_RINGING = 28  # and to one pixel.
+_STEP = 7  # How much brighter than its bar a pixel must be to count towards a straight edge.
+_BLEED = 5  # Rows.
+_THINNEST = 0.012  # Of the frame. Thinner edges draw no attention, and aren't worth a second scaling.
+_SMALLEST_AREA = 0.18  # A 2.39:1 film in a 9:16 frame fills 0.235 of it.
 _CLEAR_EDGE = 0.9  # The lit share of an edge that proves a bar with none opposite,
 _PAIRED_EDGE = 0.3  # and that which proves a pair of equal bars.
 
@@ -63,40 +66,51 @@ def find_picture(rgb: Pixels) -> Box:
 
     Darkness alone is no proof. A bar ends in a straight, sharp edge, and mostly has its equal opposite.
     """
-    if all(edge.max() > _BLACK for edge in (rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1])):
+    if all(edge.max() > _BLACK + _RINGING for edge in (rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1])):
         return WHOLE
-    light = np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
-    lit_rows, lit_columns = np.flatnonzero(light.max(axis=1) > _BLACK), np.flatnonzero(light.max(axis=0) > _BLACK)
-    if not lit_rows.size:
+    light = np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2]).astype(np.float32)
+    top, bottom, left, right = map(_dark_band, (light, light[::-1], light.T, light.T[::-1]))
+    # A bright card on a black ground has such edges too, but is small.
+    if (light.shape[0] - top - bottom) * (light.shape[1] - left - right) < _SMALLEST_AREA * light.size:
         return WHOLE
-    top, bottom = _between_bars(light, lit_rows[0], lit_rows[-1] + 1)
-    left, right = _between_bars(light.T, lit_columns[0], lit_columns[-1] + 1)
-    box = Box(left, top, right, bottom)
-    # A bright thing on a black ground also has straight edges, but is neither large nor framed all round.
-    if box.width * box.height < _SMALLEST_AREA:
-        return WHOLE
-    return box
+    (y0, y1), (x0, x1) = _between_bars(light, top, bottom), _between_bars(light.T, left, right)
+    return Box(x0, y0, x1, y1)
 
 
-def _between_bars(light: Pixels, first: int, end: int) -> tuple[float, float]:
-    """Where the picture starts and ends, as shares of the height, given that rows `first` to `end` hold all light."""
+def _between_bars(light: NDArray[np.float32], top: int, bottom: int) -> tuple[float, float]:
+    """Where the picture starts and ends, as shares of the height, given the dark bands above and below."""
     rows = len(light)
-    before, after = _edge_share(light, first), _edge_share(light[::-1], rows - end)
-    is_pair = abs(first - (rows - end)) <= 1 + rows // 100 and max(before, after) >= _PAIRED_EDGE
-    start = first / rows if is_pair or before >= _CLEAR_EDGE else 0.0
-    stop = end / rows if is_pair or after >= _CLEAR_EDGE else 1.0
-    return float(start), float(stop)
+    top_edge, bottom_edge = _edge_share(light, top), _edge_share(light[::-1], bottom)
+    if abs(top - bottom) <= 1 + rows // 100:
+        return (top / rows, 1 - bottom / rows) if max(top_edge, bottom_edge) >= _PAIRED_EDGE else (0.0, 1.0)
+    # A dark picture may merge with one bar of a pair. The other then tells how thick both are.
+    (thin, thin_edge), (_, thick_edge) = sorted([(top, top_edge), (bottom, bottom_edge)])
+    if thick_edge < _CLEAR_EDGE and thin_edge >= 2 * _PAIRED_EDGE:
+        return thin / rows, 1 - thin / rows
+    return top / rows * (top_edge >= _CLEAR_EDGE), 1 - bottom / rows * (bottom_edge >= _CLEAR_EDGE)
 
 
-def _edge_share(light: Pixels, thickness: int) -> float:
-    """The share of the edge below a dark band at the top along which the brightness steps up at once."""
-    if thickness < max(2, _THINNEST * len(light)) or thickness + 1 >= len(light):
+def _dark_band(light: NDArray[np.float32]) -> int:
+    """How many rows from the top are as black as the first. None are if that is not black, or if all are."""
+    means = light.mean(axis=1)
+    is_bar = (means <= means[0] + _NOISE) & (light.max(axis=1) <= means[0] + _RINGING)
+    thickness = int(is_bar.argmin())
+    if not thickness or means[0] > _BLACK:
+        return 0
+    # Colour bleeds a few rows into a bar, so it ends where the brightness is well on its way up.
+    rise = means[thickness : thickness + _BLEED] - means[0]
+    return thickness + int(np.argmax(rise >= 0.4 * rise.max()))
+
+
+def _edge_share(light: NDArray[np.float32], thickness: int) -> float:
+    """The share of the edge under a dark band at the top along which the brightness steps up at once."""
+    if thickness < max(2, _THINNEST * len(light)) or thickness + 4 >= len(light):
         return 0.0
     # The rows next to the edge are left out, as scaling mixes bar and picture in them.
-    bar = light[: thickness - 1]
-    if bar[-1].mean() - bar[0].mean() > 3:
-        return 0.0  # It brightens towards the picture: a vignette or a night sky.
-    return float(np.mean(light[thickness + 1] > int(bar.max()) + _STEP))
+    bar, inside, further = light[[thickness - 2, thickness + 1, thickness + 4]]
+    if (inside - bar).mean() < 1.5 * (further - inside).mean():
+        return 0.0  # It goes on brightening, as a vignette or a night sky does.
+    return float(np.mean(inside - bar > _STEP))
 
 
 @dataclass(frozen=True)
@@ -118,13 +132,15 @@ class Bars:
     def _still_black(self, rgb: Pixels) -> Box:
         if self.box == WHOLE:
             return WHOLE
-        rows, columns = self.box.slices(rgb.shape[1], rgb.shape[0])
-        # A margin of two pixels allows for scaling and ringing at the edge.
-        bars = (
-            rgb[:, : max(columns.start - 2, 0)],
-            rgb[: max(rows.start - 2, 0)],
-            rgb[:, columns.stop + 2 :],
-            rgb[rows.stop + 2 :],
-        )
+        across = rgb.swapaxes(0, 1)
+        left, top, right, bottom = self.box
+        bars = (across, left), (rgb, top), (across[::-1], 1 - right), (rgb[::-1], 1 - bottom)
         sides = zip(bars, self.box, WHOLE, strict=True)
-        return Box(*(edge if bar.max(initial=0) > _BLACK + _STEP else side for bar, side, edge in sides))
+        return Box(*(edge if _is_lit(*bar) else side for bar, side, edge in sides))
+
+
+def _is_lit(rgb: Pixels, share: float) -> bool:
+    """Whether the bar that covers this share of the top shows anything, away from its edge."""
+    thickness = round(share * len(rgb))
+    bar = rgb[: max(thickness - _BLEED, thickness // 2)]
+    return bar.size > 0 and (bar.max() > _BLACK + _RINGING or bar.mean() > _BLACK or bar.std() > _NOISE)

@@ -15,6 +15,7 @@ _DEFAULT_WIDTH = 100
 _MIN_DEFAULT_SIDE = 8
 _MAX_DEFAULT_HEIGHT = 400
 _MAX_SIDE = 16384
+_ON_BARS = 0.001  # Of the mean. Not 0, as that would call a stray glance impossible, and break any log of the map.
 
 
 def map_size(picture_width: int, picture_height: int, size: int | tuple[int, int] | None = None) -> tuple[int, int]:
@@ -38,12 +39,20 @@ def normalise(map: NDArray) -> Map:
     total = map.sum(dtype=np.float64)
     if total == 0:
         return np.full(map.shape, 1 / map.size, np.float32)
-    return (map / float(total)).astype(np.float32, copy=False)
+    return (map / total).astype(np.float32)
 
 
 def resize_map(map: NDArray, width: int, height: int) -> Map:
     """A (height, width) float32 map that sums to 1. Bilinear, with averaging when it shrinks."""
     return normalise(place(map, WHOLE, width, height))
+
+
+def place_map(map: Map, box: Box, width: int, height: int) -> Map:
+    """The map of the picture within `box`, as a map of the whole frame."""
+    placed = place(map, box, width, height)
+    if box != WHOLE:
+        placed += _ON_BARS * placed.mean()
+    return normalise(placed)
 
 
 def place(values: NDArray, box: Box, width: int, height: int) -> NDArray[np.float32]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gazecast.predict.bars import WHOLE, Bars, Box, Pixels, Scalable, crop
 from gazecast.predict.cuts import Cuts
-from gazecast.predict.maps import Map, normalise, place
+from gazecast.predict.maps import Map, place, place_map
 from gazecast.predict.network import Images, Network
 
 _MAX_TICKS_A_FRAME = 4
@@ -113,7 +113,7 @@ def _tick(
     history, memory = (before.history, before.memory) if before is not None and before.box == box else ((), None)
     output = network.tick(images, history[0] if history else images, context, memory)
     history = (*history, images)[-network.record.preprocessing.motion_ticks :]
-    newest = normalise(place(output.map, box, *size))
+    newest = place_map(output.map, box, *size)
     disparity = None if output.disparity is None else place(output.disparity * box.width, box, *size)
     return Recurrence(output.memory, history, box, newest if before is None else before.newest, newest, disparity)
 
