@@ -1,0 +1,92 @@
+"""`gazecast evaluate`: score a model or saved maps against recorded gaze."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gazecast.cli import options
+
+
+def run(
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="A dataset's folder, or one clip of it.", show_default=False)
+    ],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FOLDER", help="A model folder, default or stereo. Repeat to compare."),
+    ] = None,
+    maps: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="A folder of NAME.npy, PNG folders or videos. Repeat to compare."),
+    ] = None,
+    as_object: Annotated[bool, typer.Option("--json", help="Print a JSON object, not a table.")] = False,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the scores of each frame.")] = None,
+    split: Annotated[str | None, typer.Option(metavar="NAME", help="Only this split: train, val or test.")] = None,
+    clip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this clip. Repeat for more.")] = None,
+    protocol: Annotated[str, typer.Option(metavar="NAME", help="default, or ledov for its authors' own.")] = "default",
+    blur: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIGMA",
+            help="The density's blur: 34px of the clip, 1deg, 2.5% of the width (the default), or published.",
+        ),
+    ] = None,
+    pixels_per_degree: Annotated[
+        float | None, typer.Option(metavar="PX", help="The clip's pixels in one degree, for a blur in degrees.")
+    ] = None,
+    step: Annotated[
+        int | None, typer.Option("--step", "--frame-step", metavar="N", help="Score every Nth frame (5 by default).")
+    ] = None,
+    min_points: Annotated[
+        int | None, typer.Option(metavar="N", help="Skip frames with fewer gaze points (5 by default).")
+    ] = None,
+    metrics: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Only these metrics, such as cc,nss,auc,sim,kl.")
+    ] = None,
+    references: Annotated[bool, typer.Option(help="Add the centre prior's and the observers' rows.")] = True,
+    layout: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Another reading of the files: dhf1k-raw, sfu-second or sfu-both."),
+    ] = None,
+    stereo: options.Stereo = "auto",
+    right_first: options.RightFirst = False,
+    rate: options.Rate = None,
+    device: options.Device = "cpu",
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Score a model, or anyone's maps, on eye-tracking data.
+
+    DATA is in the plain layout, or is LEDOV, DHF1K, DIEM or SFU as published. With neither --model nor --maps, the
+    shipped model is scored.
+    """
+    from gazecast.cli.progress import progress_bar
+    from gazecast.gaze.datasets import open_dataset
+    from gazecast.gaze.evaluate import METRICS, Protocol, as_json, as_table, evaluate, write_frame_scores
+    from gazecast.media.files import check_output_file, whole_file
+
+    rules = Protocol.named(
+        protocol, blur=blur, pixels_per_degree=pixels_per_degree, frame_step=step, min_points=min_points
+    )
+    whole = open_dataset(data, options.read_options(stereo=stereo, right_first=right_first, rate=rate), layout=layout)
+    inputs = [*(file for each in whole.clips for file in each.files), *(maps or [])]
+    if csv:
+        check_output_file(csv, overwrite=overwrite, inputs=inputs)
+    with progress_bar("Scoring") as progress:
+        result = evaluate(
+            whole.select(split=split, names=clip or ()),
+            model=model,
+            maps=maps,
+            protocol=rules,
+            metrics=metrics.lower().replace("-", "_").replace(",", " ").split() if metrics else METRICS,
+            references=references,
+            device=device,
+            progress=progress,
+        )
+    if csv:
+        with whole_file(csv, overwrite=overwrite, inputs=inputs) as temporary:
+            write_frame_scores(result, temporary)
+    for note in result.notes:
+        typer.echo(f"gazecast: {note}", err=True)
+    typer.echo(json.dumps(as_json(result), indent=2, allow_nan=False) if as_object else as_table(result))

@@ -1,0 +1,1 @@
+"""Recorded gaze: datasets, density maps, metrics, evaluation and the analysis of observers."""

@@ -1,0 +1,62 @@
+"""Eye-tracking datasets in their own layouts, all read into one shape."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from gazecast.errors import GazecastError
+from gazecast.gaze.datasets import dhf1k, diem, ledov, plain, sfu
+from gazecast.gaze.datasets.records import UNKNOWN_OBSERVER, Clip, Dataset, Found, Gaze, Points, Split
+from gazecast.gaze.datasets.stimulus import Stimulus, gaze_size, read_stimulus
+from gazecast.media import ReadOptions
+
+__all__ = [
+    "LAYOUTS",
+    "UNKNOWN_OBSERVER",
+    "Clip",
+    "Dataset",
+    "Gaze",
+    "Points",
+    "Split",
+    "Stimulus",
+    "gaze_size",
+    "open_dataset",
+    "read_stimulus",
+]
+
+# Tried in this order. A second reading of the same files is reached only by its name.
+LAYOUTS: dict[str, Callable[[Path, ReadOptions], Found]] = {
+    "ledov": ledov.find,
+    "dhf1k": dhf1k.find_annotated,
+    "dhf1k-raw": dhf1k.find_exported,
+    "diem": diem.find,
+    "sfu": partial(sfu.find, viewings=(1,)),
+    "plain": plain.find,
+    "sfu-second": partial(sfu.find, viewings=(2,)),
+    "sfu-both": partial(sfu.find, viewings=(1, 2)),
+}
+
+
+def open_dataset(path: str | Path, options: ReadOptions | None = None, *, layout: str | None = None) -> Dataset:
+    """Recognise a dataset's layout and list its clips. No gaze is read until `Clip.load`.
+
+    `options` apply to every clip: the packing of untagged stereo video, or the rate of folders of frames.
+    `layout`, one of `LAYOUTS`, chooses where the files can be read in more than one way.
+    """
+    path, options = Path(path), options or ReadOptions()
+    if layout is not None and layout not in LAYOUTS:
+        raise GazecastError(f"unknown layout {layout!r}; choose from {', '.join(LAYOUTS)}")
+    if options.start_s is not None or options.end_s is not None:
+        raise GazecastError(f"{path}: a dataset's clips are read whole, with no start or end")
+    if not path.exists():
+        raise GazecastError(f"{path}: no such file or folder")
+    for name in [layout] if layout else LAYOUTS:
+        clips, notes = LAYOUTS[name](path, options)
+        if clips:
+            return Dataset(path.resolve().name, name, clips, tuple(notes))
+    if layout:
+        raise GazecastError(f"{path}: found no gaze data in the layout {layout}")
+    raise GazecastError(
+        f"{path}: found no gaze data: no video or picture beside a CSV file of the same name, "
+        "nor the layout of LEDOV, DHF1K, DIEM or SFU"
+    )

@@ -1,0 +1,51 @@
+"""Finding files in a dataset's folders, whatever their letter case."""
+
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+from gazecast.errors import GazecastError
+from gazecast.media import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in case, or in how macOS composes accents."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, in order, less hidden files and what archivers and spreadsheets leave behind."""
+    if not folder.is_dir():
+        return []
+    names = sorted(path.name for path in folder.iterdir())
+    return [folder / name for name in names if not name.startswith((".", "~$", "__MACOSX"))]
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [path for path in entries(folder) if path.is_dir()]
+
+
+def child(folder: Path, name: str) -> Path:
+    """The entry called `name`, in any letter case. The path returned need not exist."""
+    exact = folder / name
+    if exact.exists():
+        return exact
+    return next((path for path in entries(folder) if name_key(path.name) == name_key(name)), exact)
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def is_media(path: Path) -> bool:
+    return is_video(path) or path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def only_one(candidates: Iterable[Path], owner: Path, what: str) -> Path:
+    """The single candidate, or an error that says which of `owner`'s files is missing or doubled."""
+    found = list(candidates)
+    if not found:
+        raise GazecastError(f"{owner}: found no {what}")
+    if len(found) > 1:
+        raise GazecastError(f"{owner}: both {found[0].name} and {found[1].name} could be its {what}; keep one")
+    return found[0]

@@ -1,0 +1,159 @@
+"""The plain layout: each video or picture beside a CSV file of the same name."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazecast.errors import GazecastError
+from gazecast.gaze.datasets.folders import entries, is_media, name_key, only_one, subfolders
+from gazecast.gaze.datasets.records import Clip, Found, Gaze, Split
+from gazecast.gaze.datasets.stimulus import Stimulus, read_stimulus
+from gazecast.media import ReadOptions
+from gazecast.tables import cell_error, labels, numbers, read_table
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+SPLIT_FOLDERS: dict[str, Split] = {"train": "train", "val": "val", "validation": "val", "test": "test"}
+_ONE_EYE = re.compile(r"(.+)[._-](left|right)")
+_COLUMNS = ("observer", "x", "y")
+
+
+def find(path: Path, options: ReadOptions) -> Found:
+    """The clips in a folder and in its `train`, `val` and `test` subfolders, or the one clip that `path` is part of."""
+    notes: list[str] = []
+    if path.is_file():
+        clips = _clips_in(path.parent, None, options, notes, only=name_key(path.stem))
+    else:
+        clips = _clips_in(path, None, options, notes)
+        for folder in subfolders(path):
+            if split := SPLIT_FOLDERS.get(folder.name.lower()):
+                clips += _clips_in(folder, split, options, notes)
+            elif any(entry.suffix.lower() == ".csv" for entry in entries(folder)):
+                notes.append(f"{folder}: left out, as only the subfolders train, val and test are read")
+    return clips, notes
+
+
+def _clips_in(
+    folder: Path, split: Split | None, options: ReadOptions, notes: list[str], only: str | None = None
+) -> list[Clip]:
+    tables: dict[str, list[Path]] = defaultdict(list)
+    media: dict[str, list[Path]] = defaultdict(list)
+    listed = entries(folder)
+    for path in listed:
+        if path.suffix.lower() == ".csv":
+            tables[name_key(path.stem)].append(path)
+        elif is_media(path):
+            media[name_key(path.stem)].append(path)
+    for path in listed:
+        if (key := name_key(path.name)) in tables and key not in media and path.is_dir():
+            media[key].append(path)  # a folder of frames
+    right_views = _pair_eyes(media, tables)
+
+    clips = []
+    for key in sorted(tables.keys() | media.keys()):
+        if only not in (None, key):
+            continue
+        if key not in tables:
+            raise GazecastError(f"{media[key][0]}: its gaze file {media[key][0].stem}.csv is missing")
+        table = only_one(tables[key], tables[key][0], "gaze file")
+        if key not in media and only is None and not _holds_gaze(table):
+            notes.append(f"{table}: left out, as it has no video or picture and no columns observer, x and y")
+            continue
+        source = only_one(media[key], table, "video or picture of the same name")
+        own_options = replace(options, right=right_views[key]) if key in right_views else options
+        clips.append(Clip(table.stem, source, (table,), read, split, own_options))
+    return clips
+
+
+def _pair_eyes(media: dict[str, list[Path]], tables: dict[str, list[Path]]) -> dict[str, Path]:
+    """File NAME_left under NAME, and take out NAME_right, where the two share NAME.csv. Gives the right views."""
+    right_views = {}
+    for key in list(media):
+        match = _ONE_EYE.fullmatch(key)
+        if match and match[2] == "left" and key not in tables and match[1] in tables:
+            right = key.removesuffix("left") + "right"
+            right_views[match[1]] = only_one(media.pop(right, []), media[key][0], "right view")
+            media[match[1]] += media.pop(key)
+    return right_views
+
+
+def _holds_gaze(table: Path) -> bool:
+    try:
+        read_table(table, expect=_COLUMNS)
+    except GazecastError:
+        return False
+    return True
+
+
+def read(clip: Clip) -> Gaze:
+    (source,) = clip.gaze_files
+    table = read_table(source, expect=_COLUMNS)
+    stimulus = read_stimulus(clip.media, clip.options)
+    x, y = numbers(table, "x", allow_missing=True), numbers(table, "y", allow_missing=True)
+    _refuse_other_units(source, x, y, stimulus)
+    first, last = _frames(source, table, stimulus)
+    is_right_eye = _right_eye_rows(table, stimulus, clip.options)
+    return stimulus.place(
+        source, observer=_observers(table), x=x, y=y, first=first, last=last, is_right_eye=is_right_eye
+    )
+
+
+def _refuse_other_units(source: Path, x: NDArray[np.float64], y: NDArray[np.float64], stimulus: Stimulus) -> None:
+    reach = np.maximum(np.abs(x), np.abs(y))
+    given = reach > 0  # trackers write lost samples as zeros or leave them empty
+    size = f"{stimulus.width}×{stimulus.height}"
+    if max(stimulus.width, stimulus.height) > 4 and (reach[given] <= 1.5).sum() > 0.75 * given.sum():
+        raise GazecastError(
+            f"{source}: x and y look like normalised 0–1 units; they must be pixels of the {size} picture"
+        )
+    outside = int(((x < 0) | (x > stimulus.width) | (y < 0) | (y > stimulus.height)).sum())
+    if len(x) / 2 < outside < len(x):
+        raise GazecastError(
+            f"{source}: {outside} of {len(x)} points lie outside the {size} picture; if they are screen positions, "
+            "gazecast import converts them, and if not, delete those rows"
+        )
+
+
+def _frames(source: Path, table: "DataFrame", stimulus: Stimulus) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The first and last frame of each row."""
+    if stimulus.is_picture:
+        frames = np.zeros(len(table), np.int64)
+    elif "frame" in table.columns:
+        frames = numbers(table, "frame", whole=True).clip(-1, stimulus.frame_count).astype(np.int64)
+    elif "start_ms" in table.columns:
+        start, duration = numbers(table, "start_ms"), numbers(table, "duration_ms")
+        if (duration < 0).any():
+            raise cell_error(table, "duration_ms", duration < 0, "is negative")
+        if len(table) > 1 and 0 < np.median(duration) < 2 and (start + duration).max() < 10 * stimulus.edges_s[-1]:
+            raise GazecastError(f"{source}: start_ms and duration_ms look like seconds; they must be milliseconds")
+        return stimulus.frames_overlapped(start, start + duration)
+    else:
+        raise GazecastError(f"{source}: gaze on a video needs a column frame, or the columns start_ms and duration_ms")
+    return frames, frames
+
+
+def _observers(table: "DataFrame") -> NDArray[np.int64]:
+    """Observers' numbers as written; names are numbered from 1 in alphabetical order."""
+    written = table["observer"].to_numpy()
+    if written.dtype.kind in "if" and ((written >= 0) & (written < 2**53) & (written % 1 == 0)).all():
+        return written.astype(np.int64)
+    return np.unique(labels(table, "observer"), return_inverse=True)[1] + 1
+
+
+def _right_eye_rows(table: "DataFrame", stimulus: Stimulus, options: ReadOptions) -> NDArray[np.bool_]:
+    if "eye" not in table.columns:
+        return np.zeros(len(table), bool)
+    eyes = np.char.lower(labels(table, "eye", allow_missing=True).astype(str))
+    is_right = np.isin(eyes, ("right", "r"))
+    if (unknown := ~is_right & ~np.isin(eyes, ("left", "l", ""))).any():
+        raise cell_error(table, "eye", unknown, "should be left or right")
+    if is_right.any() and not stimulus.is_stereo and options.stereo != "none":
+        cause = "needs a stereo clip, and this one has no tag: pass its layout (--stereo sbs), or --stereo none if flat"
+        raise cell_error(table, "eye", is_right, cause)
+    return is_right & stimulus.is_stereo

@@ -1,0 +1,119 @@
+"""The one shape that every reader gives: a dataset of clips, each with gaze points on frames."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazecast.errors import GazecastError
+from gazecast.media import ReadOptions, Video, open_video
+
+Split = Literal["train", "val", "test"]
+UNKNOWN_OBSERVER = -1
+
+
+class Points(NamedTuple):
+    """The gaze on one frame."""
+
+    observer: NDArray[np.int64]
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
+    is_right_eye: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Gaze:
+    """One clip's gaze: one row per point per frame, sorted by frame, every point inside the picture.
+
+    `x` and `y` are pixels from the top left of one upright view of `width` × `height`. Divide by these two, not by
+    the video's size, to place a point on a resized frame.
+    """
+
+    width: int
+    height: int
+    is_picture: bool
+    frame_times_s: NDArray[np.float64]
+    observer: NDArray[np.int64]  # UNKNOWN_OBSERVER where the dataset doesn't tell them apart
+    frame: NDArray[np.int64]
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
+    is_right_eye: NDArray[np.bool_]  # the point lies in a stereo clip's right view
+    dropped: Mapping[str, int] = field(default_factory=dict)  # how many of the files' records, by reason
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def frame_count(self) -> int:
+        return len(self.frame_times_s)
+
+    @property
+    def observers(self) -> NDArray[np.int64]:
+        """The distinct observers, in order; empty where the dataset doesn't tell them apart."""
+        return np.unique(self.observer[self.observer != UNKNOWN_OBSERVER])
+
+    def span(self, frame: int) -> slice:
+        """The rows that lie on `frame`."""
+        return slice(*self.frame.searchsorted((frame, frame + 1)))
+
+    def at(self, frame: int) -> Points:
+        rows = self.span(frame)
+        return Points(self.observer[rows], self.x[rows], self.y[rows], self.is_right_eye[rows])
+
+    def where(self, keep: NDArray[np.bool_]) -> "Gaze":
+        """Only the rows that `keep` marks, such as `gaze.where(~gaze.is_right_eye)`."""
+        columns = ("observer", "frame", "x", "y", "is_right_eye")
+        return replace(self, **{name: getattr(self, name)[keep] for name in columns})
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A video or picture and the way to its gaze. Nothing is read until `load`."""
+
+    name: str
+    media: Path
+    gaze_files: tuple[Path, ...]
+    reader: Callable[["Clip"], Gaze] = field(repr=False)
+    split: Split | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    densities: Path | None = None  # the density maps that the dataset publishes, if any
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Everything that the clip is read from."""
+        return (self.media, *([Path(self.options.right)] if self.options.right else []), *self.gaze_files)
+
+    def load(self) -> Gaze:
+        return self.reader(self)
+
+    def open(self) -> Video:
+        """The clip's frames, split into views as its gaze expects."""
+        return open_video(self.media, self.options)
+
+
+Found = tuple[list[Clip], list[str]]  # what a layout finds in a folder: its clips, and notes on what it left out
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    layout: str
+    clips: list[Clip]
+    notes: tuple[str, ...] = ()  # what was found and left out
+
+    def select(self, *, split: str | None = None, names: Iterable[str] = ()) -> "Dataset":
+        """Only the clips of one official split, or only the named ones."""
+        clips = self.clips
+        if split is not None:
+            clips = [clip for clip in clips if clip.split == split]
+            if not clips:
+                known = ", ".join(sorted({clip.split for clip in self.clips if clip.split})) or "none"
+                raise GazecastError(f"{self.name}: no clip is in the split {split!r} (its splits: {known})")
+        if wanted := set(names):
+            if missing := wanted - {clip.name for clip in clips}:
+                raise GazecastError(f"{self.name}: no clip is named {min(missing)!r} (one is {clips[0].name!r})")
+            clips = [clip for clip in clips if clip.name in wanted]
+        return replace(self, clips=clips)

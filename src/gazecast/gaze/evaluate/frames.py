@@ -1,0 +1,126 @@
+"""Scoring one clip, frame by frame, for every set of maps and the two references."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import lru_cache
+from math import nan
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazecast.errors import GazecastError
+from gazecast.gaze import metrics
+from gazecast.gaze.density import density, gaussian_profiles
+from gazecast.gaze.evaluate.protocol import PUBLISHED, Protocol
+from gazecast.gaze.evaluate.resampling import smoothed_to_grid, to_256_levels, to_grid
+from gazecast.gaze.evaluate.sources import Source
+from gazecast.gaze.evaluate.targets import ClipTargets, Target
+from gazecast.gaze.metrics import Cells, Map
+from gazecast.uses.saved import open_maps
+
+CENTRE_SIGMA = 0.2  # of the width across, and of the height down
+# Without it, one observer's stray point on an exact zero would cost 36 nats of KL.
+OBSERVER_FLOOR = 1e-7
+
+
+@dataclass
+class Truth:
+    """All that a map is compared with on one frame."""
+
+    density: Map
+    points: Cells
+    other_points: Cells
+    protocol: Protocol
+
+
+def _nss(map: Map, truth: Truth) -> float:
+    return metrics.nss(map, truth.points, count_repeats=truth.protocol.nss_counts_repeats)
+
+
+def _auc(map: Map, truth: Truth) -> float:
+    levels = to_256_levels(map.values).reshape(map.shape) if truth.protocol.auc_on_256_levels else map
+    return metrics.auc(levels, truth.points)
+
+
+METRICS: dict[str, Callable[[Map, Truth], float]] = {
+    "cc": lambda map, truth: metrics.cc(map, truth.density),
+    "nss": _nss,
+    "auc": _auc,
+    "sim": lambda map, truth: metrics.sim(map, truth.density),
+    "kl": lambda map, truth: metrics.kl(map, truth.density),
+    "auc_judd": lambda map, truth: metrics.auc_judd(map, truth.points),
+    "auc_borji": lambda map, truth: metrics.auc_borji(map, truth.points),
+    "shuffled_auc": lambda map, truth: metrics.shuffled_auc(map, truth.points, truth.other_points),
+    "info_gain": lambda map, truth: metrics.information_gain(map, truth.points, centre_prior(map.shape)),
+}
+MAIN_METRICS = ("cc", "nss", "auc", "sim", "kl")
+REFERENCES = ("centre", "observers")
+
+
+@lru_cache(maxsize=4)
+def centre_prior(shape: tuple[int, int]) -> Map:
+    down, across = (gaussian_profiles([(side - 1) / 2], side, CENTRE_SIGMA * side)[0] for side in shape)
+    return Map(np.outer(down, across))
+
+
+@dataclass(frozen=True)
+class FrameScorer:
+    sources: Sequence[Source]
+    protocol: Protocol
+    metrics: Sequence[str]
+    references: bool
+
+    def score(
+        self, clip: ClipTargets, other_points: Cells, tick: Callable[[], None]
+    ) -> tuple[list[Target], NDArray[np.float64]]:
+        """The targets that every source has a map of, and their scores: (sources and references, targets, metrics)."""
+        published = open_maps(clip.clip.densities) if self.protocol.blur == PUBLISHED and clip.clip.densities else None
+        scored, scores = [], []
+        with ExitStack() as stack:
+            streams = [stack.enter_context(closing(source.predictions(clip))) for source in self.sources]
+            for target, *predictions in zip(clip.targets, *streams, strict=True):
+                tick()
+                if any(values is None for values in predictions):
+                    continue
+                points = (target.rows, target.columns)
+                if published is None:
+                    blurred = _density(points, clip)
+                elif target.frame < len(published):
+                    blurred = to_grid(published.stored(target.frame), clip.shape)
+                else:
+                    raise GazecastError(f"{clip.clip.densities}: has no map for frame {target.frame}")
+                truth = Truth(Map(blurred), points, other_points, self.protocol)
+                maps = [self._on_grid(*pair, clip) for pair in zip(self.sources, predictions, strict=True)]
+                rows = [self._row(map, truth) for map in maps]
+                if self.references:
+                    rows += [self._row(centre_prior(clip.shape), truth), self._observers_row(target, clip, truth)]
+                scored.append(target)
+                scores.append(rows)
+        row_count = len(self.sources) + len(REFERENCES) * self.references
+        return scored, np.reshape(scores, (len(scored), row_count, len(self.metrics))).swapaxes(0, 1)
+
+    def _on_grid(self, source: Source, values: NDArray, clip: ClipTargets) -> Map:
+        if values.dtype.kind == "f" and values.flat[0] < 0 and values.min() < values.max() <= 0:
+            raise GazecastError(
+                f"{source.label}: the maps of {clip.clip.name} are negative throughout; if they are log "
+                "probabilities, save their exponential"
+            )
+        return Map((smoothed_to_grid if self.protocol.smooth_predictions else to_grid)(values, clip.shape))
+
+    def _row(self, map: Map, truth: Truth) -> list[float]:
+        return [METRICS[name](map, truth) for name in self.metrics]
+
+    def _observers_row(self, target: Target, clip: ClipTargets, truth: Truth) -> list[float]:
+        """Half of the observers as the prediction of the other half."""
+        first, second = (
+            (target.rows[half], target.columns[half]) for half in (target.in_first_half, ~target.in_first_half)
+        )
+        if not len(first[0]) or not len(second[0]):
+            return [nan] * len(self.metrics)
+        other_half = Truth(Map(_density(second, clip)), second, truth.other_points, self.protocol)
+        return self._row(Map(_density(first, clip) + OBSERVER_FLOOR), other_half)
+
+
+def _density(points: Cells, clip: ClipTargets) -> NDArray[np.floating]:
+    return density(*points, clip.shape, clip.sigma, clip.radius)

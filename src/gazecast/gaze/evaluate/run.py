@@ -1,0 +1,103 @@
+"""One evaluation from start to end: read all the gaze, check every source, then score."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gazecast.errors import GazecastError
+from gazecast.gaze.datasets import Clip, Dataset, open_dataset
+from gazecast.gaze.evaluate.frames import METRICS, REFERENCES, FrameScorer
+from gazecast.gaze.evaluate.protocol import Protocol
+from gazecast.gaze.evaluate.results import Evaluation, Scores
+from gazecast.gaze.evaluate.sources import MapsInMemory, MemorySource, ModelSource, SavedSource, Source
+from gazecast.gaze.evaluate.targets import ClipTargets, ShuffledGaze, read_targets
+
+if TYPE_CHECKING:
+    from gazecast.predict import Model
+
+
+def evaluate(
+    data: Dataset | Iterable[Clip] | str | Path,
+    *,
+    model: "Model | str | Path | Sequence[Model | str | Path] | None" = None,
+    maps: str | Path | MapsInMemory | Sequence[str | Path | MapsInMemory] | None = None,
+    protocol: Protocol | str = "default",
+    metrics: Iterable[str] = tuple(METRICS),
+    references: bool = True,
+    device: str = "cpu",
+    progress: Callable[[int, int | None], None] | None = None,
+) -> Evaluation:
+    """Score models, or maps made earlier, against recorded gaze. With neither, score the shipped models.
+
+    `maps` is a folder, a mapping from clip name to an array (frames, height, width), or a function that gives such
+    an array for a `Clip`. `model` and `maps` may each be a list, and the first of all is compared with the others.
+    `metrics=MAIN_METRICS, references=False` is the quickest. `progress` counts scored frames.
+    """
+    dataset = _as_dataset(data)
+    protocol = Protocol.named(protocol) if isinstance(protocol, str) else protocol
+    names = tuple(dict.fromkeys(metrics))
+    if not names or set(names) - set(METRICS):
+        raise GazecastError(f"the metrics {', '.join(names)}: choose from {', '.join(METRICS)}")
+    sources = _sources(_listed(model), _listed(maps), device, is_for_one_clip=len(dataset.clips) == 1)
+
+    read = [read_targets(clip, protocol) for clip in dataset.clips]
+    clips = [clip for clip in read if clip.targets]
+    too_few = f"no scored frame has {protocol.min_points} or more gaze points; see --min-points and --step"
+    if not clips:
+        raise GazecastError(f"{dataset.name}: {too_few}")
+    for clip, source in itertools.product(clips, sources):
+        source.check(clip)
+
+    scorer, shuffled = FrameScorer(sources, protocol, names, references), ShuffledGaze(clips)
+    total, done = sum(len(clip.targets) for clip in clips), itertools.count(1)
+    tick = (lambda: progress(next(done), total)) if progress else (lambda: None)
+    scored = {
+        clip.clip.name: scorer.score(clip, shuffled.without(place, clip.shape), tick)
+        for place, clip in enumerate(clips)
+    }
+
+    notes = [*dataset.notes, *(f"{clip.clip.name}: left out, as {too_few}" for clip in read if not clip.targets)]
+    targets = {name: kept for name, (kept, _) in scored.items() if kept}
+    if unscored := total - sum(map(len, targets.values())):
+        no_map = "no map of the right view, which takes a stereo model or NAME.right.npy"
+        if not targets:
+            raise GazecastError(f"{dataset.name}: all the gaze is the right eye's, and there is {no_map}")
+        notes.append(f"the right eye's gaze on {unscored} frames was left out: {no_map}")
+    labels = [source.label for source in sources] + list(REFERENCES if references else ())
+    rows = [Scores(label, names, {name: scored[name][1][row] for name in targets}) for row, label in enumerate(labels)]
+    by_reference = {scores.label: scores for scores in rows[len(sources) :]}
+    return Evaluation(dataset.name, protocol, rows[: len(sources)], by_reference, targets, _dropped(read), notes)
+
+
+def _as_dataset(data: Dataset | Iterable[Clip] | str | Path) -> Dataset:
+    if isinstance(data, str | Path):
+        data = open_dataset(data)
+    dataset = data if isinstance(data, Dataset) else Dataset("clips", "given", list(data))
+    if not dataset.clips:
+        raise GazecastError(f"{dataset.name}: there is no clip to score")
+    name, count = Counter(clip.name for clip in dataset.clips).most_common(1)[0]
+    if count > 1:
+        raise GazecastError(f"{dataset.name}: {count} clips are named {name}; score one --split at a time")
+    return dataset
+
+
+def _listed(given: Any) -> list[Any]:
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _sources(models: list[Any], maps: list[Any], device: str, *, is_for_one_clip: bool) -> list[Source]:
+    sources: list[Source] = [ModelSource(model, device) for model in (models if models or maps else [None])]
+    for given in maps:
+        is_path = isinstance(given, str | Path)
+        sources.append(SavedSource(Path(given), is_for_one_clip=is_for_one_clip) if is_path else MemorySource(given))
+    labels = Counter(source.label for source in sources)
+    for number, source in enumerate(sources, start=1):
+        if labels[source.label] > 1:
+            source.label += f" ({number})"
+    return sources
+
+
+def _dropped(clips: list[ClipTargets]) -> dict[str, int]:
+    return dict(sum((Counter(clip.dropped) for clip in clips), Counter()))

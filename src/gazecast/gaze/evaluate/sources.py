@@ -1,0 +1,145 @@
+"""Where predictions come from: a model run on each clip, or maps made earlier."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Generator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazecast.errors import GazecastError
+from gazecast.gaze.datasets import Clip
+from gazecast.gaze.datasets.folders import entries, is_media, name_key, only_one
+from gazecast.gaze.evaluate.targets import ClipTargets
+from gazecast.uses.saved import open_maps
+
+if TYPE_CHECKING:
+    from gazecast.predict import Model
+
+MapsInMemory = Mapping[str, Any] | Callable[[Clip], Any]
+Predictions = Generator[NDArray | None, None, None]
+
+
+class Source(ABC):
+    label: str
+
+    def check(self, clip: ClipTargets) -> None:  # noqa: B027
+        """Refuse, before any scoring, what would fail later."""
+
+    @abstractmethod
+    def predictions(self, clip: ClipTargets) -> Predictions:
+        """One map for each of the clip's targets; None for a right view that this source has no map of."""
+
+
+class ModelSource(Source):
+    def __init__(self, model: "Model | str | Path | None", device: str) -> None:
+        from gazecast.predict import load_model
+
+        self.label = str(model) if isinstance(model, str | Path) else "model"
+        self._device = device
+        self._given = load_model(model, device) if isinstance(model, str | Path) else model
+        self._shipped: dict[str, Model] = {}
+
+    def predictions(self, clip: ClipTargets) -> Predictions:
+        from gazecast.predict import load_model, predict_frames
+
+        with clip.clip.open() as video:
+            name = "stereo" if video.info.stereo else "default"
+            if self._given is None and name not in self._shipped:
+                self._shipped[name] = load_model(name, self._device)
+            with predict_frames(video, model=self._given or self._shipped[name]) as stream:
+                seen = 0
+                for target in clip.targets:
+                    while seen <= target.frame:
+                        if (prediction := next(stream, None)) is None:
+                            raise GazecastError(f"{clip.clip.media}: only {seen} of {clip.frame_count} frames decode")
+                        seen += 1
+                    assert prediction is not None
+                    yield prediction.right_map if target.is_right_eye else prediction.map
+
+
+class MemorySource(Source):
+    label = "maps"
+
+    def __init__(self, maps: MapsInMemory) -> None:
+        self._maps = maps
+
+    def predictions(self, clip: ClipTargets) -> Predictions:
+        name = clip.clip.name
+        if isinstance(self._maps, Mapping) and name not in self._maps:
+            raise GazecastError(f"{name}: no maps were given for this clip")
+        maps = self._maps[name] if isinstance(self._maps, Mapping) else self._maps(clip.clip)
+        maps = [maps] if getattr(maps, "ndim", None) == 2 else maps
+        _require_one_each(name, len(maps), clip)
+        for target in clip.targets:
+            values = np.asarray(maps[target.frame])
+            if values.ndim != 2 or not np.isfinite(values).all():
+                raise GazecastError(f"{name}: the map of frame {target.frame} is not a 2D array of finite numbers")
+            yield None if target.is_right_eye else values
+
+
+class SavedSource(Source):
+    """A folder with NAME.npy, a folder NAME of pictures, or a video or picture NAME, for each clip."""
+
+    def __init__(self, path: Path, *, is_for_one_clip: bool) -> None:
+        if not path.exists():
+            raise GazecastError(f"{path}: no such file or folder")
+        if path.is_file() and not is_for_one_clip:
+            raise GazecastError(f"{path}: is one clip's maps, but there are several clips; give the folder of them all")
+        self.label, self._path, self._is_for_one_clip = str(path), path, is_for_one_clip
+
+    def check(self, clip: ClipTargets) -> None:
+        for path in self._paths(clip.clip).values():
+            _require_one_each(path, len(open_maps(path)), clip)
+
+    def predictions(self, clip: ClipTargets) -> Predictions:
+        views = {is_right: open_maps(path) for is_right, path in self._paths(clip.clip).items()}
+        for target in clip.targets:
+            yield views[target.is_right_eye].stored(target.frame) if target.is_right_eye in views else None
+
+    def _paths(self, clip: Clip) -> dict[bool, Path]:
+        """The left view's maps under False and, if there are any, the right view's under True."""
+        left, right = (
+            [path for path in self._by_name.get(_map_key(name), []) if not any(map(path.samefile, clip.files[:2]))]
+            for name in (clip.name, f"{clip.name}.right")
+        )
+        if not left and self._is_for_one_clip and (self._path.is_file() or self._holds_frames):
+            left = [self._path]
+        if not left:
+            raise GazecastError(
+                f"{self._path}: has no maps for {clip.name}: expected {clip.name}.npy, a folder {clip.name} of "
+                "pictures, or a video or picture of that name; --split and --clip choose clips"
+            )
+        return {
+            is_right: only_one([path for path in paths if path.suffix == ".npy"] or paths, self._path, "maps")
+            for is_right, paths in ((False, left), (True, right))
+            if paths
+        }
+
+    @property
+    def _holds_frames(self) -> bool:
+        return any(path.suffix.lower() == ".png" and path.stem[-1].isdecimal() for path in entries(self._path))
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for path in entries(self._path):
+            if path.is_dir():
+                found[_map_key(path.name)].append(path)
+            elif path.suffix.lower() == ".npy" or is_media(path):
+                found[_map_key(path.stem)].append(path)
+        return found
+
+
+def _map_key(name: str) -> str:
+    """DHF1K's video 601 has its maps in 0601, and LEDOV's scorer also takes NAME_result."""
+    return re.sub(r"^0+(?=\d+$)|_result$", "", name_key(name))
+
+
+def _require_one_each(owner: str | Path, count: int, clip: ClipTargets) -> None:
+    if count != clip.frame_count:
+        raise GazecastError(f"{owner}: holds {count} maps, but {clip.clip.media.name} has {clip.frame_count} frames")
