@@ -108,7 +108,7 @@ class Stimulus:
 
 def gaze_size(info: VideoInfo) -> tuple[int, int]:
     """The (width, height) that gaze positions refer to: one view as displayed, nearly square pixels left as stored."""
-    width, height = getattr(info, "stored_size", (info.width, info.height))
+    width, height = info.stored_size
     stretch = (info.width / info.height) / (width / height)
     return (width, height) if 1 / NEARLY_SQUARE <= stretch <= NEARLY_SQUARE else (info.width, info.height)
 
