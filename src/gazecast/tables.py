@@ -34,6 +34,10 @@ _DECIMAL = {
 }
 
 
+class NoHeaderError(GazecastError):
+    """No row near the top of the file has the expected columns."""
+
+
 def column_key(name: str) -> str:
     """The name under which a column is found: `Start (ms)`, `START_MS` and `start ms` all give `start_ms`."""
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
@@ -49,7 +53,7 @@ def read_table(
     *,
     expect: Collection[str] | Callable[[list[str]], bool] = (),
     names: Sequence[str] | None = None,
-    text: Collection[str] = (),
+    text: Collection[str] | Callable[[str], bool] = (),
     keep: Callable[[str], bool] | None = None,
     encoding: str = "utf-8-sig",
     max_bytes: int = MAX_BYTES,
@@ -58,7 +62,7 @@ def read_table(
 
     expect: the columns that the header must have, or a test of a row's column keys. Rows above it are skipped.
     names: the columns of a file that has no header; the data starts at the first row of as many numbers.
-    text: columns to keep as written, such as names that look like numbers.
+    text: columns to keep as written, such as names that look like numbers; or a test of a column's key.
     keep: a test of a column's key, to spare reading the others in a wide file.
     """
     import pandas as pd
@@ -85,7 +89,7 @@ def read_table(
                 names=unique,
                 index_col=False,
                 usecols=_kept_places(keys, keep, rows, separator),
-                dtype={column_key(name): object for name in text} or None,
+                dtype=dict.fromkeys(filter(text, unique) if callable(text) else map(column_key, text), object) or None,
                 decimal="," if decimal == "," and separator != "," else ".",
                 keep_default_na=False,
                 na_values=[""],
@@ -197,7 +201,7 @@ def _find_header(
     if names is not None:
         raise GazecastError(f"{path}: found no row of {len(names)} numbers")
     lacking = f"with {', '.join(sorted(wanted - set(nearest)))}" if wanted else "with the columns needed"
-    raise GazecastError(f"{path}: found no header row {lacking}; the nearest has {', '.join(nearest)[:300]}")
+    raise NoHeaderError(f"{path}: found no header row {lacking}; the nearest has {', '.join(nearest)[:300]}")
 
 
 def _decimal_mark(rows: list[str], separator: str) -> str | None:

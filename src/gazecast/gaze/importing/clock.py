@@ -1,0 +1,124 @@
+"""The tracker's clock: its unit, and where on it the video started."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gazecast.errors import GazecastError
+from gazecast.gaze.importing.export import Export, folded, listing
+from gazecast.gaze.importing.formats import time_unit_in
+from gazecast.gaze.importing.options import SECONDS_PER, ImportOptions
+from gazecast.gaze.importing.report import ImportReport
+from gazecast.tables import column_key, labels, numbers, read_table
+
+# Under a thousandfold, so that a sampling interval fits one unit at most.
+_SAMPLE_INTERVALS_S = (1 / 2500, 1 / 10)
+_LONGEST_LEAD_S = 1.0
+_ADVICE = "give --video-start: a time on that clock, first (each trial's first row), COLUMN, COLUMN=TEXT or a table"
+
+
+def seconds_per_unit(export: Export, role: str, options: ImportOptions, report: ImportReport) -> float:
+    """The length of one unit of the time, duration or end column."""
+    key = export.roles[role]
+    unit = time_unit_in(key) or export.format.time_units.get(role)
+    if unit and role == "time" and options.time_unit not in (None, unit):
+        raise export.error(f"{key} is in {unit}, which --time-unit {options.time_unit} contradicts")
+    if unit := unit or options.time_unit:
+        return SECONDS_PER[unit]
+    if role == "end":
+        return seconds_per_unit(export, "time", options, report)
+    if export.format.infers_time_unit and len(steps := (d := np.diff(export.numbers(role)))[d > 0]):
+        for unit in ("ms", "us"):
+            if _SAMPLE_INTERVALS_S[0] <= (step_s := np.median(steps) * SECONDS_PER[unit]) <= _SAMPLE_INTERVALS_S[1]:
+                report.note(f"Time unit: {unit}, the only one that gives a tracker's rate (about {1 / step_s:.0f} Hz)")
+                return SECONDS_PER[unit]
+    raise export.error(f"the unit of {key} is not stated; give --time-unit s, ms, us or ns")
+
+
+def video_starts(
+    export: Export, rows: pd.DataFrame, unit_s: float, options: ImportOptions, report: ImportReport
+) -> np.ndarray:
+    """For each row, when its viewing's video began, on the scale of `time_s`; NaN if the viewing never marks it."""
+    start = options.video_start
+    first_s = _per_viewing(rows, rows["time_s"].to_numpy())
+    if start is None:
+        return _stated_starts(export, rows, first_s, report)
+
+    text = str(start).strip()
+    column, equals, marker = text.partition("=")
+    if (value := _number(text)) is not None:
+        reading, starts_s = f"{export.roles.get('time', 'frame')} {text}", np.full(len(rows), value * unit_s)
+    elif text.lower() == "first":
+        reading, starts_s = "each trial's first row", first_s
+    elif Path(text).is_file():
+        reading, starts_s = f"the times in {text}", _listed_starts(Path(text), rows) * unit_s
+    elif equals:
+        cells = labels(export.table, export.require(column, "--video-start"), allow_missing=True)
+        is_marked = pd.Series(folded(cells)).str.contains(marker.strip().casefold(), regex=False).to_numpy()
+        if not is_marked.any():
+            raise export.error(f"--video-start: no {column} holds {marker}; it has {listing(pd.unique(cells))}")
+        marked_s = np.where(is_marked[rows["row"]], rows["time_s"], np.nan)
+        reading, starts_s = f"the first row whose {column} holds {marker}", _per_viewing(rows, marked_s)
+    elif column_key(text) in export.header:
+        own_unit_s = SECONDS_PER.get(time_unit_in(column_key(text)) or "", unit_s)
+        values = numbers(export.table, text, allow_missing=True)[rows["row"]]
+        reading, starts_s = f"each trial's {text}", _per_viewing(rows, values * own_unit_s)
+    else:
+        raise export.error(f"--video-start {text} is not a number, first, a file or one of its columns")
+    report.note(f"Video start: at {reading}")
+    return starts_s
+
+
+def require_shared_clock(rows: pd.DataFrame, options: ImportOptions) -> None:
+    """One start time can't suit recordings that each have their own clock."""
+    own = rows[rows["has_own_clock"]].drop_duplicates("viewing")
+    if len(own) > 1 and _number(str(options.video_start)) is not None:
+        raise GazecastError(
+            f"{own['file'].iloc[0]}: each of the {len(own)} recordings has its own clock, so one --video-start can't "
+            "suit them all; give it a table with the columns participant and start"
+        )
+
+
+def _stated_starts(export: Export, rows: pd.DataFrame, first_s: np.ndarray, report: ImportReport) -> np.ndarray:
+    if export.format.clock == "recording" and "stimulus" in export.roles:
+        marked_s = _per_viewing(rows, rows["last_start_s"].to_numpy())
+        is_marked = np.abs(first_s - marked_s) <= _LONGEST_LEAD_S
+        report.note(f"Video start: at the stimulus's {'start event' if is_marked.all() else 'first row'}")
+        return np.where(is_marked, marked_s, first_s)
+    key = export.roles.get("time") or export.roles["frame"]
+    if "frame" in export.roles:
+        if not export.is_plain and first_s.min() != 0:
+            raise export.error(f"{key} may count from 0 or from 1; give the first frame's number with --video-start")
+    elif export.format.clock == "trial":
+        raise export.error(f"{key} counts from the trial's start; if the video began then, give --video-start 0")
+    elif export.format.clock or not (export.is_plain or 0 <= first_s.min() <= first_s.max() <= _LONGEST_LEAD_S):
+        raise export.error(f"{key} begins at {export.numbers('time')[rows['row'].iloc[0]]:.15g}; {_ADVICE}")
+    report.note(f"Video start: at {key} 0")
+    return np.zeros(len(rows))
+
+
+def _listed_starts(path: Path, rows: pd.DataFrame) -> np.ndarray:
+    table = read_table(path, expect=("participant", "start"), text=("participant",))
+    names = folded(labels(table, "participant"))
+    if len(set(names)) < len(names):
+        raise GazecastError(f"{path}: lists a participant twice")
+    starts = pd.Series(folded(rows["participant"].to_numpy(object))).map(
+        dict(zip(names, numbers(table, "start"), strict=True))
+    )
+    if (missing := starts.isna().to_numpy()).any():
+        raise GazecastError(f"{path}: has no start for {listing(rows['participant'][missing].unique())}")
+    return starts.to_numpy()
+
+
+def _per_viewing(rows: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+    """The least of each viewing's values, on all its rows."""
+    return pd.Series(values).groupby(rows["viewing"].to_numpy()).transform("min").to_numpy()
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text) if math.isfinite(float(text)) else None
+    except ValueError:
+        return None

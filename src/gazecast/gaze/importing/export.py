@@ -1,0 +1,110 @@
+"""One export file: its table, with the columns found for each role."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gazecast.errors import GazecastError
+from gazecast.gaze.importing.formats import PLAIN_HEADERS, TABLE, Format, recognise
+from gazecast.gaze.importing.options import ROLES, ImportOptions
+from gazecast.tables import NoHeaderError, column_key, labels, numbers, read_table
+
+
+@dataclass(frozen=True)
+class Export:
+    path: Path
+    format: Format
+    header: list[str]
+    roles: dict[str, str]  # role: column
+    x: list[str]  # one column, or one for each eye
+    y: list[str]
+    table: pd.DataFrame
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has the plain layout's header, which settles its units and its clock."""
+        return self.format is TABLE and {*self.x, *self.y, *self.roles.values()} in PLAIN_HEADERS
+
+    @property
+    def holds_fixations(self) -> bool:
+        return "duration" in self.roles or "end" in self.roles or not {"time", "frame"} & self.roles.keys()
+
+    def numbers(self, role: str, *, allow_missing: bool = True) -> np.ndarray:
+        return numbers(self.table, self.roles[role], allow_missing=allow_missing, whole=role == "frame")
+
+    def labels(self, role: str) -> np.ndarray:
+        """The role's text on each row; all empty if no column has the role."""
+        if role not in self.roles:
+            return np.full(len(self.table), "", dtype=object)
+        return labels(self.table, self.roles[role], allow_missing=True)
+
+    def only(self, keep: np.ndarray) -> "Export":
+        return self if keep.all() else replace(self, table=self.table[keep])
+
+    def error(self, cause: str) -> GazecastError:
+        return GazecastError(f"{self.path}: {cause}")
+
+    def require(self, name: str, option: str) -> str:
+        """The key of a column that the user named."""
+        if column_key(name) not in self.header:
+            raise self.error(f"{option}: no column is named {name}; it has {listing(self.header, 40)}")
+        return column_key(name)
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """The first few distinct names, for a message."""
+    distinct = [str(name) for name in dict.fromkeys(names) if name != ""]
+    return ", ".join(distinct[:most]) + (f" and {len(distinct) - most} more" if len(distinct) > most else "")
+
+
+def folded(texts: np.ndarray) -> np.ndarray:
+    """Texts as they are compared: without regard to case."""
+    codes, distinct = pd.factorize(texts)
+    return np.array([text.casefold() for text in distinct], dtype=object)[codes]
+
+
+def read_export(path: Path, options: ImportOptions) -> Export:
+    """Read only the columns that have a role or that an option names: a full Tobii export has about a hundred."""
+    chosen = {role: column_key(name) for role, name in options.columns.items()}
+    mentioned = {*map(column_key, options.where), column_key(str(options.video_start).partition("=")[0])}
+    found: list[Export] = []
+
+    def is_header(keys: list[str]) -> bool:
+        export = _assign_roles(path, keys, chosen, options.gaze)
+        found[:] = [export]
+        return bool(export.x and export.y) and {*export.x, *export.y} <= set(keys)
+
+    def is_needed(key: str) -> bool:
+        return key in {*found[0].roles.values(), *found[0].x, *found[0].y, *mentioned}
+
+    def is_text(key: str) -> bool:
+        return key == found[0].roles.get("participant")  # 007 is a name, not a number
+
+    try:
+        table = read_table(path, expect=is_header, keep=is_needed, text=is_text, encoding=options.encoding)
+    except NoHeaderError as error:
+        raise GazecastError(f"{error}. Name the gaze position with --column x=NAME --column y=NAME") from error
+    export = replace(found[0], table=table)
+    for role, name in options.columns.items():
+        if name:
+            export.require(name, f"--column {role}")
+    if table.empty:
+        raise export.error("has a header but no rows")
+    return export
+
+
+def _assign_roles(path: Path, keys: list[str], chosen: dict[str, str], gaze: str) -> Export:
+    form = recognise(keys)
+    roles = {role: found[0] for role in {*form.columns, *ROLES} if (found := form.find(role, keys))}
+    if chosen.get("frame"):
+        roles = {role: key for role, key in roles.items() if role not in ("time", "duration", "end")}
+    roles = {role: key for role, key in {**roles, **chosen}.items() if key}
+    if "time" in roles:
+        roles.pop("frame", None)
+    uses_fixations = gaze == "fixations" and {"event", "fixation"} & roles.keys()
+    position = "fixation_position" if uses_fixations and form.find("fixation_position", keys, "x") else "position"
+    x, y = ([roles[axis]] if axis in roles else form.find(position, keys, axis) for axis in "xy")
+    return Export(path, form, keys, roles, x, y, pd.DataFrame())

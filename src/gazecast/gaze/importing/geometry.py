@@ -1,0 +1,114 @@
+"""From the tracker's coordinates to the video's pixels."""
+
+import numpy as np
+
+from gazecast.gaze.importing.export import Export
+from gazecast.gaze.importing.formats import is_normalised, is_on_media
+from gazecast.gaze.importing.options import ImportOptions, Rectangle
+from gazecast.gaze.importing.report import ImportReport
+
+Size = tuple[float, float]
+
+_SHOWN_ROLES = ("shown_left", "shown_top", "shown_width", "shown_height")
+_PLACEMENT_ADVICE = "--shown fit (as large as fits), actual (its own size, centred), fill or LEFT,TOP,WIDTH,HEIGHT"
+
+
+def shown_rectangle(placement: str, screen: Size, video: Size) -> Rectangle:
+    """Where on the screen a centred video lies."""
+    if placement == "fill":
+        return 0, 0, *screen
+    scale = min(screen[0] / video[0], screen[1] / video[1]) if placement == "fit" else 1
+    width, height = video[0] * scale, video[1] * scale
+    return (screen[0] - width) / 2, (screen[1] - height) / 2, width, height
+
+
+def to_video_pixels(
+    export: Export, x: np.ndarray, y: np.ndarray, video: Size, options: ImportOptions, report: ImportReport
+) -> tuple[np.ndarray, np.ndarray]:
+    units = _units(export, x, y, options)
+    origin = options.origin or export.format.origin
+    if origin is None and units == "normalised":
+        raise export.error("0–1 positions may count from the top or the bottom; give --origin top-left or bottom-left")
+    origin = origin or "top-left"
+
+    screen = options.screen or _stated_screen(export)
+    area: Size | None
+    if units == "video" or is_on_media(export.x[0]):
+        area = (1.0, 1.0) if units == "normalised" else video
+        left, top, width, height = np.array([0, 0, *area])
+    else:
+        # A rectangle in fractions, or a video that fills the screen, needs no size.
+        is_scale_free = units == "normalised" and options.screen is None and _is_in_fractions(options.shown)
+        area = (1.0, 1.0) if is_scale_free else screen
+        left, top, width, height = _rectangle(export, units, area, video, options)
+
+    if units == "normalised" or origin != "top-left":
+        if area is None:
+            raise export.error(f"{units} positions from the {origin} need the screen's size: give --screen WxH")
+        if units == "normalised":
+            x, y = x * area[0], y * area[1]
+        if origin == "centre":
+            x, y = x + area[0] / 2, area[1] / 2 - y
+        elif origin == "bottom-left":
+            y = area[1] - y
+
+    place = ",".join(f"{np.nanmedian(value):g}" for value in (left, top, width, height))
+    measure = {"video": "video pixels", "screen": "screen pixels", "normalised": "0–1"}[units]
+    report.note(f"Positions: {measure} from the {origin}" + ("" if units == "video" else f"; the video lay at {place}"))
+    return (x - left) * video[0] / width, (y - top) * video[1] / height
+
+
+def _units(export: Export, x: np.ndarray, y: np.ndarray, options: ImportOptions) -> str:
+    key = export.x[0]
+    units = options.units or (
+        "normalised" if is_normalised(key) else "video" if is_on_media(key) else export.format.units
+    )
+    reach = np.maximum(np.abs(x), np.abs(y))
+    reach = reach[np.isfinite(reach)]
+    if len(reach) and units != "normalised" and np.quantile(reach, 0.9) <= 1.5:
+        raise export.error("the gaze is in 0–1 units, not pixels; give --units normalised, with --origin and --shown")
+    if len(reach) and units == "normalised" and np.median(reach) > 10:
+        raise export.error(f"the gaze reaches {reach.max():g}, so it is not in 0–1 units; give --units screen or video")
+    if units is None and (options.screen or options.shown):
+        return "screen"
+    if units is None and not export.is_plain:
+        raise export.error(
+            f"{key} may be pixels of the video or of the screen; give --units video, or --screen WxH and --shown"
+        )
+    return units or "video"
+
+
+def _is_in_fractions(shown: str | Rectangle | None) -> bool:
+    return shown == "fill" if shown is None or isinstance(shown, str) else max(shown[2:]) <= 2
+
+
+def _stated_screen(export: Export) -> Size | None:
+    if not {"screen_width", "screen_height"} <= export.roles.keys():
+        return None
+    sizes = np.column_stack([export.numbers("screen_width"), export.numbers("screen_height")])
+    sizes = sizes[(sizes > 0).all(axis=1)]
+    return (sizes[0, 0], sizes[0, 1]) if len(sizes) and (sizes == sizes[0]).all() else None
+
+
+def _rectangle(export: Export, units: str, screen: Size | None, video: Size, options: ImportOptions) -> np.ndarray:
+    """Left, top, width and height of the video on the screen: four numbers, or four columns if each row has its own."""
+    shown = options.shown
+    if shown is None and set(_SHOWN_ROLES) <= export.roles.keys():
+        stated = np.array([export.numbers(role) for role in _SHOWN_ROLES])
+        if (is_stated := (stated[2:] > 0).all(axis=0)).any():
+            return np.where(is_stated, stated, np.nan)
+    if shown is None and screen == video:
+        shown = "fill"
+    if shown is None:
+        if units == "normalised":
+            raise export.error(
+                "the gaze is in 0–1 of a screen or surface; give --shown fill if the video filled it, "
+                "or --screen WxH and --shown fit, actual or LEFT,TOP,WIDTH,HEIGHT"
+            )
+        size = "--screen WxH and " if screen is None else ""
+        raise export.error(f"the gaze is in screen pixels; say where the video was with {size}{_PLACEMENT_ADVICE}")
+    if not isinstance(shown, str):
+        return np.array(shown)
+    if screen is None:
+        raise export.error(f"--shown {shown} needs the screen's size: give --screen WxH")
+    return np.array(shown_rectangle(shown, screen, video))

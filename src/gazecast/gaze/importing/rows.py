@@ -1,0 +1,173 @@
+"""Brings any export to one shape: rows of gaze in the video's pixels and on the video's clock."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gazecast.gaze.datasets.stimulus import Stimulus
+from gazecast.gaze.importing.clock import seconds_per_unit, video_starts
+from gazecast.gaze.importing.export import Export, folded
+from gazecast.gaze.importing.geometry import to_video_pixels
+from gazecast.gaze.importing.options import ImportOptions
+from gazecast.gaze.importing.report import ImportReport
+from gazecast.gaze.importing.trials import OTHER_TRIAL, number_viewings, wanted_rows
+from gazecast.tables import cell_error, labels, numbers
+
+_FIXATION_WORDS = ("fixation", "fix", "f")
+_TRUTH = {
+    "1": True,
+    "true": True,
+    "valid": True,
+    "yes": True,
+    "0": False,
+    "false": False,
+    "invalid": False,
+    "no": False,
+}
+
+
+def gaze_rows(
+    export: Export, participant: str, media: Path, stimulus: Stimulus, options: ImportOptions, report: ImportReport
+) -> pd.DataFrame:
+    """The wanted rows, lost ones included, grouped by viewing. `participant` names rows that don't name their own.
+
+    Columns: file, line, participant, trial, stimulus, viewing, time_s, duration_s (NaN for samples), x, y,
+    loss (why the row has no gaze, or ""), fixation (the tracker's number, -1 between them, NaN if it has none), weight.
+    """
+    _check_kind(export, stimulus, options)
+    used = {"x": "+".join(export.x), "y": "+".join(export.y), **export.roles}
+    shown_roles = [role for role in ("x", "y", "time", "frame", "duration", "participant", "trial") if role in used]
+    report.note(f"Read as {export.format.name}: " + ", ".join(f"{role} = {used[role]}" for role in shown_roles))
+
+    wanted, name = wanted_rows(export, media, options)
+    rows, unit_s = _timed_rows(export, participant, options, report)
+    is_gaze = _is_gaze(export)
+    # Markers stay until the video's start has been read from them.
+    rows["is_gaze"] = is_gaze[rows["row"]]
+    rows["place"] = rows["is_gaze"].cumsum()
+    rows = report.drop(rows, ~wanted[rows["row"]], OTHER_TRIAL)
+    if rows.empty:
+        return rows
+    rows = rows.assign(viewing=number_viewings(export, rows), stimulus=name, file=str(export.path))
+
+    if {"time", "frame"} & export.roles.keys() and not (stimulus.is_picture and options.video_start is None):
+        rows["time_s"] -= video_starts(export, rows, unit_s, options, report)
+    if "frame" in export.roles:
+        rows["time_s"] = _frame_middles(rows["time_s"].to_numpy(), stimulus)
+    rows = report.drop(rows, ~rows["is_gaze"], "an event or another sensor's row")
+    rows = report.drop(rows, rows["time_s"].isna(), "in a trial that doesn't mark the video's start")
+    if rows.empty:
+        return rows
+
+    rows = rows.sort_values("row")
+    export = export.only(np.isin(np.arange(len(export.table)), rows["row"]))
+    x, y = _positions(export)
+    rows["x"], rows["y"] = to_video_pixels(export, x, y, (stimulus.width, stimulus.height), options, report)
+    rows["fixation"] = _tracker_fixations(export, rows, options)
+    rows["loss"] = _losses(export, rows, options)
+    rows["has_own_clock"] = export.format.clock == "recording"
+    rows["is_per_frame"] = "frame" in export.roles
+    return rows.sort_values(["viewing", "time_s"], kind="stable")
+
+
+def _check_kind(export: Export, stimulus: Stimulus, options: ImportOptions) -> None:
+    if not stimulus.is_picture and not {"time", "frame"} & export.roles.keys():
+        raise export.error("no column gives the time; name it with --column time=NAME or --column frame=NAME")
+    if export.holds_fixations and options.gaze != "fixations":
+        raise export.error(f"holds fixations, and --gaze {options.gaze} needs raw samples")
+    if stimulus.is_picture and (options.gaze == "samples" or "frame" in export.roles):
+        raise export.error("a picture has no frames to put samples on; import fixations")
+
+
+def _timed_rows(
+    export: Export, participant: str, options: ImportOptions, report: ImportReport
+) -> tuple[pd.DataFrame, float]:
+    """Every row's identity and time, grouped by recording; and the seconds in one unit of time (1 for frames)."""
+    table, roles = export.table, export.roles
+    unit_s = seconds_per_unit(export, "time", options, report) if "time" in roles else 1.0
+    clock = "time" if "time" in roles else "frame"
+    time_s = export.numbers(clock) * unit_s if clock in roles else np.zeros(len(table))
+    duration_s = np.full(len(table), 0.0 if export.holds_fixations else np.nan)
+    if "time" in roles and (role := next((role for role in ("duration", "end") if role in roles), None)):
+        duration_s = export.numbers(role) * seconds_per_unit(export, role, options, report)
+        duration_s -= time_s if role == "end" else 0
+        if (is_backwards := duration_s < 0).any():
+            raise cell_error(table, roles[role], is_backwards, "ends a fixation before its start")
+        time_s[np.isnan(duration_s)] = np.nan
+
+    markers = folded(export.labels("marker"))
+    is_start = np.isin(markers, [marker for marker in pd.unique(markers) if marker.endswith("stimulusstart")])
+    names = np.full(len(table), participant, dtype=object)
+    if "participant" in roles:
+        names = labels(table, roles["participant"])
+        names = names[pd.Series(np.arange(len(table))).groupby(folded(names)).transform("first")]  # P01 is p01
+    rows = pd.DataFrame(
+        {
+            "row": np.arange(len(table)),
+            "line": table.index,
+            "participant": pd.Series(names, dtype=object),
+            "recording": pd.Series(export.labels("recording"), dtype=object),
+            "trial": pd.Series(export.labels("trial"), dtype=object),
+            "time_s": time_s,
+            "duration_s": duration_s,
+            "starts_seen": np.cumsum(is_start),
+            "last_start_s": pd.Series(np.where(is_start, time_s, np.nan)).ffill(),
+            "weight": 1,
+        }
+    )
+    rows = report.drop(rows, np.isnan(time_s), "without a time")
+    group = rows.groupby(["participant", "recording", "trial"], sort=False).ngroup()
+    return rows.iloc[np.argsort(group.to_numpy(), kind="stable")].copy(), unit_s
+
+
+def _is_gaze(export: Export) -> np.ndarray:
+    """Tobii writes key presses, stimulus changes and other sensors' samples among the gaze."""
+    return (export.labels("marker") == "") & np.isin(folded(export.labels("sensor")), ["", "eye tracker"])
+
+
+def _frame_middles(frames: np.ndarray, stimulus: Stimulus) -> np.ndarray:
+    middles_s = (stimulus.edges_s[:-1] + stimulus.edges_s[1:]) / 2
+    return np.interp(frames, np.arange(len(middles_s)), middles_s, left=-np.inf, right=np.inf)
+
+
+def _positions(export: Export) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the eyes that were seen."""
+    x, y = (np.array([numbers(export.table, key, allow_missing=True) for key in keys]) for keys in (export.x, export.y))
+    if x.shape != y.shape:
+        raise export.error(f"has {' and '.join(export.x)} but {' and '.join(export.y)}; choose with --column x= and y=")
+    # Many trackers write a lost sample as zeros.
+    seen = np.isfinite(x) & np.isfinite(y) & ((x != 0) | (y != 0) | export.holds_fixations)
+    count = np.where(seen.any(axis=0), seen.sum(axis=0), np.nan)
+    return np.where(seen, x, 0).sum(axis=0) / count, np.where(seen, y, 0).sum(axis=0) / count
+
+
+def _tracker_fixations(export: Export, rows: pd.DataFrame, options: ImportOptions) -> np.ndarray:
+    is_fixation = np.isin(folded(export.labels("event")), _FIXATION_WORDS)
+    has_events = bool(is_fixation.any())
+    if options.gaze != "fixations" or "frame" in export.roles:
+        return np.full(len(rows), np.nan)
+    if "fixation" in export.roles and not np.isnan(number := export.numbers("fixation")).all():
+        number = np.nan_to_num(number, nan=-1)
+    elif export.holds_fixations:
+        number = np.arange(len(rows))
+    elif has_events:
+        number = pd.Series(~is_fixation).groupby(rows["viewing"].to_numpy()).cumsum().to_numpy()
+    else:
+        return np.full(len(rows), np.nan)
+    return np.where(is_fixation | (not has_events), number, -1).astype(float)
+
+
+def _losses(export: Export, rows: pd.DataFrame, options: ImportOptions) -> pd.Series:
+    losses = np.full(len(rows), "", dtype=object)
+    if "confidence" in export.roles:
+        losses[export.numbers("confidence") < options.min_confidence] = f"confidence under {options.min_confidence:g}"
+    if "valid" in export.roles:
+        words = folded(export.labels("valid"))
+        if (is_odd := ~np.isin(words, [*_TRUTH, ""])).any():
+            raise cell_error(export.table, export.roles["valid"], is_odd, "should be 1, 0, true or false")
+        losses[~np.isin(words, [word for word, is_true in _TRUTH.items() if is_true])] = "marked invalid"
+    # Tobii's fixation point is empty during a saccade, which is no loss.
+    is_between = np.isin(folded(export.labels("event")), ["saccade", "unclassified"]) & (rows["fixation"] == -1)
+    losses[(rows["x"].isna() | rows["y"].isna()) & ~is_between] = "eyes lost"
+    return pd.Series(losses, index=rows.index, dtype=object)

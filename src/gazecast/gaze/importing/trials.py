@@ -1,0 +1,106 @@
+"""Picks the rows of one stimulus, and tells one viewing of it from the next."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gazecast.errors import GazecastError
+from gazecast.gaze.importing.export import Export, folded, listing
+from gazecast.gaze.importing.options import ImportOptions
+from gazecast.gaze.importing.report import ImportReport
+from gazecast.tables import labels
+
+OTHER_TRIAL = "of another stimulus or trial"
+_SHORTEST_BREAK_S = 0.1  # without a stimulus for longer than this, it has ended
+
+
+def wanted_rows(export: Export, media: Path, options: ImportOptions) -> tuple[np.ndarray, str]:
+    """Which rows --where and --stimulus leave, and the stimulus's name if the export has any."""
+    wanted = np.ones(len(export.table), bool)
+    for column, value in options.where.items():
+        wanted &= _equal(labels(export.table, export.require(column, "--where"), allow_missing=True), value)
+    if "stimulus" not in export.roles:
+        if options.stimulus is not None:
+            raise export.error(
+                f"no column names the stimulus; pick rows with --where COLUMN=VALUE, from {listing(export.header, 40)}"
+            )
+        return wanted, ""
+
+    names = export.labels("stimulus")
+    present = [name for name in pd.unique(names[wanted]) if name]
+    for choice in [media.name, media.stem] if options.stimulus is None else [options.stimulus]:
+        for role in ("stimulus", "media"):
+            if (matches := wanted & _names(export.labels(role), choice)).any():
+                return matches, Path(choice).stem if options.stimulus is None else choice
+    if options.stimulus is not None:
+        return np.zeros_like(wanted), ""
+    if len(present) > 1:
+        raise export.error(f"holds {len(present)} stimuli; choose one with --stimulus: {listing(present)}")
+    return (wanted & (names != ""), present[0]) if present else (wanted, "")
+
+
+def nothing_wanted(export: Export, options: ImportOptions) -> GazecastError:
+    """The error for a choice that matches no row, with the values that there are."""
+    for column, value in options.where.items():
+        if not _equal(values := labels(export.table, column, allow_missing=True), value).any():
+            return export.error(f"no row has {column} = {value}; it has {listing(pd.unique(values))}")
+    if options.stimulus is not None and not options.where:
+        return export.error(f"no stimulus is named {options.stimulus}; it has {listing(export.labels('stimulus'))}")
+    return export.error("no row of gaze meets all the conditions at once")
+
+
+def number_viewings(export: Export, rows: pd.DataFrame) -> np.ndarray:
+    """A number for each stretch of one recording, trial and stimulus. `rows` are grouped by recording."""
+    begins = np.zeros(len(rows), bool)
+    for name in ("participant", "recording", "trial", "starts_seen"):
+        values = rows[name].to_numpy()
+        begins[1:] |= values[1:] != values[:-1]
+    step_s = np.diff(rows["time_s"].to_numpy())
+    if export.format.clock != "recording" and not export.is_plain:
+        begins[1:] |= step_s < 0
+    if export.format.clock == "trial" and "trial" not in export.roles:  # no fixation starts before the last has ended
+        begins[1:] |= step_s < rows["duration_s"].to_numpy()[:-1] - 0.005
+    if "stimulus" in export.roles and not export.holds_fixations:  # rows of something else came in between
+        begins[1:] |= (np.diff(rows["place"].to_numpy()) > 1) & (step_s > _SHORTEST_BREAK_S)
+    return np.cumsum(begins)
+
+
+def pick_trial(rows: pd.DataFrame, source: str, trial: str | int | None, report: ImportReport) -> pd.DataFrame:
+    """Leave one viewing for each participant, or all of them if so asked."""
+    viewings = rows.drop_duplicates("viewing").set_index("viewing")
+    order = viewings.groupby("participant").cumcount() + 1
+    is_labelled = (viewings["trial"] != "").all()
+    names = viewings["trial"] if is_labelled else order.astype(str)
+    if str(trial).lower() == "all":
+        return rows
+    if trial is not None:
+        if not (is_chosen := _equal(names.to_numpy(object), str(trial))).any():
+            raise GazecastError(f"{source}: no trial {trial}; there are {listing(names)}")
+        viewings, names = viewings[is_chosen], names[is_chosen]
+    if (is_repeat := viewings["participant"].duplicated()).any():
+        again = viewings[is_repeat].iloc[0]
+        own = names[viewings["participant"] == again["participant"]]
+        raise GazecastError(
+            f"{again['file']}: {again['participant']} has {len(own)} trials (the second starts on line "
+            f"{again['line']}); choose with --trial ({listing(own)}; or all), --where COLUMN=VALUE or --stimulus"
+        )
+    return report.drop(rows, ~rows["viewing"].isin(viewings.index), OTHER_TRIAL)
+
+
+def _equal(texts: np.ndarray, value: str) -> np.ndarray:
+    """Equal as text of any case, or as numbers."""
+    codes, distinct = pd.factorize(texts)
+    as_numbers = pd.to_numeric(pd.Series([*distinct, value.strip()]), errors="coerce").to_numpy(float)
+    return ((folded(distinct) == value.strip().casefold()) | (as_numbers[:-1] == as_numbers[-1]))[codes]
+
+
+def _names(texts: np.ndarray, choice: str) -> np.ndarray:
+    """Whether each text is `choice`, as it stands or as a file's name without its folder and suffix."""
+    codes, distinct = pd.factorize(folded(texts))
+    files = [Path(text.replace("\\", "/")) for text in distinct]
+    is_it = [
+        bool(text) and choice.casefold() in (text, file.name, file.stem)
+        for text, file in zip(distinct, files, strict=True)
+    ]
+    return np.array(is_it, bool)[codes]

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gazecast.gaze.importing.fixations import NO_FIXATION, find_fixations
+
+
+def find(time_s, x, y):
+    return find_fixations(time_s, x, y, dispersion=20, shortest_s=0.08)
+
+
+@given(st.lists(st.floats(0.15, 3), min_size=1, max_size=6), st.sampled_from([30, 60, 250, 1000]), st.integers(0, 99))
+def test_noisy_fixations_are_recovered_at_any_rate(durations_s, rate, seed):
+    truth = np.repeat(np.arange(len(durations_s)), [round(duration * rate) for duration in durations_s])
+    noise = np.random.default_rng(seed).uniform(-5, 5, (2, len(truth)))
+    assert find(np.arange(len(truth)) / rate, truth * 100 + noise[0], noise[1]).tolist() == truth.tolist()
+
+
+def test_pursuit_becomes_a_chain_that_stays_near_the_eye():
+    time_s = np.arange(500) / 250
+    x = time_s * 100
+    found = find(time_s, x, 0 * x)
+    assert (found != NO_FIXATION).mean() > 0.95
+    assert max(np.ptp(x[found == number]) for number in range(found.max() + 1)) <= 20
+
+
+@pytest.mark.parametrize(("gap_s", "fixations"), [(0.05, 1), (0.2, 2)])
+def test_a_blink_ends_a_fixation_and_a_short_loss_does_not(gap_s, fixations):
+    time_s = np.arange(60) / 100 + np.repeat([0, gap_s], 30)
+    assert set(find(time_s, np.zeros(60), np.zeros(60))) == set(range(fixations))
+
+
+def test_a_spike_is_bridged_and_a_saccade_left_out():
+    x = np.r_[np.zeros(20), 300, np.zeros(20), 50, 100, 150, np.full(20, 200)]
+    assert find(np.arange(64) / 100, x, 0 * x).tolist() == [0] * 41 + [NO_FIXATION] * 3 + [1] * 20
