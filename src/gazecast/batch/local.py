@@ -10,6 +10,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
@@ -32,7 +33,8 @@ def run_here(jobs: Sequence[Job], worker_count: int) -> Iterator[Outcome]:
             while waiting and len(busy) < worker_count:
                 pipe = next((pipe for pipe in processes if pipe not in busy), None) or _start_worker(processes)
                 busy[pipe] = waiting.popleft()
-                pipe.send(busy[pipe])
+                with suppress(ConnectionError):  # a dead worker is found just below
+                    pipe.send(busy[pipe])
             ready = wait(list(busy))
             for pipe in [pipe for pipe in busy if pipe in ready]:
                 job = busy.pop(pipe)

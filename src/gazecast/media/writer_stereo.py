@@ -43,8 +43,8 @@ def add_stream_with_st3d(
         described = add_stream(scratch)
         described.metadata["stereo_mode"] = mode
         encoder = described.codec_context
-        filler: av.Packet = av.Packet(b"\x00\x00\x00\x01\x00")  # the demuxer wants to find a cluster
-        filler.stream, filler.time_base, filler.pts, filler.dts = described, encoder.time_base, 0, 0
+        filler: av.Packet = av.Packet(bytes(4))  # the demuxer wants a packet of some stream: one sample of silence
+        filler.stream, filler.pts, filler.dts = scratch.add_stream("pcm_s16le"), 0, 0
         scratch.mux(filler)
     header.seek(0)
     with av.open(header, "r", format="matroska") as tagged:

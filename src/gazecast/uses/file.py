@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,14 +11,12 @@ from typing import Literal
 from gazecast.errors import GazecastError
 from gazecast.media import ReadOptions, Video, VideoInfo
 from gazecast.media.files import naming_write_errors, whole_file, whole_folder
-from gazecast.media.names import STANDARD_INPUT
 from gazecast.predict import Model, Prediction, PredictionStream, map_size, predict_frames
 from gazecast.uses import maps as map_writers
+from gazecast.uses.job import Name, Progress, check_distinct, followed, inputs_of, remarks
 from gazecast.uses.overlay import Sink, is_picture_overlay, picture_overlay, video_overlay
-from gazecast.uses.stopping import ctrl_c_as_request
 from gazecast.uses.track import TrackWriter
 
-Name = str | Path
 Names = Name | Sequence[Name] | None
 MapSize = int | tuple[int, int] | Literal["full"] | None
 
@@ -55,7 +53,7 @@ def predict_file(
     device: str = "cpu",
     options: ReadOptions = _WHOLE,
     overwrite: bool = False,
-    progress: Callable[[int, int | None], None] | None = None,
+    progress: Progress | None = None,
 ) -> FileResult:
     """Predict for a video, picture, folder of frames or live source, and write every output named, whole or not at all.
 
@@ -70,7 +68,7 @@ def predict_file(
             outputs = outputs or _name_outputs(None, None, default_overlay_path(info), None)
             for output in outputs:
                 _check_suits(output, info)
-            inputs = _files_read(stream.video)
+            inputs = inputs_of(stream.video)
             places = [files.enter_context(_place(output, overwrite, inputs)) for output in outputs]
             sinks = [
                 writers.enter_context(_naming_errors(output, _writer(output, place, stream.video, size, notices)))
@@ -78,7 +76,7 @@ def predict_file(
             ]
             count = _feed(stream, sinks, progress)
         # Every writer has finished, so a failure in any of them has left none of the outputs.
-        notices += _remarks(stream.video)
+        notices += remarks(stream.video)
     written = tuple(Path(output.name) for output in outputs if output.kind != "pipe")
     return FileResult(written, count, info, tuple(notices))
 
@@ -99,12 +97,10 @@ def _name_outputs(maps: Names, right_maps: Names, overlay: Name | None, track: N
     outputs += [_Output(name, "track", "pipe" if name == STANDARD_OUTPUT else "table") for name in each(track)]
     outputs += [_Output(name, "maps", map_writers.maps_kind(name)) for name in each(maps)]
     outputs += [_Output(name, "right_maps", map_writers.maps_kind(name)) for name in each(right_maps)]
-    places = [os.path.realpath(output.name) for output in outputs]
-    for output, place in zip(outputs, places, strict=True):
+    check_distinct(output.name for output in outputs)
+    for output in outputs:
         if output.name == "" or (output.name == STANDARD_OUTPUT and output.kind != "pipe"):
             raise GazecastError(f"--{output.content.replace('_', '-')} {output.name!r}: give the name of a file")
-        if places.count(place) > 1:
-            raise GazecastError(f"{output.name}: is named for two outputs")
     # Folders are finished first, while they are still free of the other outputs that may be named inside them.
     return sorted(outputs, key=lambda output: output.kind == "folder")
 
@@ -115,10 +111,6 @@ def _check_suits(output: _Output, info: VideoInfo) -> None:
         raise GazecastError(f"{output.name}: one picture can't hold a video's frames; name {better}")
     if output.content == "right_maps" and info.stereo is None:
         raise GazecastError(f"{info.name}: has no right view; name its layout with --stereo, or give --right")
-
-
-def _files_read(video: Video) -> tuple[Name | None, ...]:
-    return video.info.path, video.options.right, "/dev/stdin" if str(video.source) == STANDARD_INPUT else None
 
 
 @contextmanager
@@ -189,25 +181,11 @@ def _naming_errors(output: _Output, writer: AbstractContextManager[Sink]) -> Ite
         yield write
 
 
-def _feed(stream: PredictionStream, sinks: Sequence[Sink], progress: Callable[[int, int | None], None] | None) -> int:
+def _feed(stream: PredictionStream, sinks: Sequence[Sink], progress: Progress | None) -> int:
     """The stream decodes and predicts on its own threads, a bounded way ahead of the writing done here."""
     count = 0
-    with ctrl_c_as_request(stream.video.info.is_realtime) as is_asked_to_stop:
-        for count, prediction in enumerate(stream, 1):
-            for sink in sinks:
-                sink(prediction)
-            if progress:
-                progress(count, stream.info.frame_count)
-            if is_asked_to_stop():
-                break
+    for prediction in followed(stream, progress):
+        for sink in sinks:
+            sink(prediction)
+        count += 1
     return count
-
-
-def _remarks(video: Video) -> Iterator[str]:
-    name = video.info.name
-    if video.info.spherical:
-        yield f"{name}: spherical video is treated as flat; the maps don't model where a viewer turns"
-    if video.damage:
-        yield f"{video.damage}; the outputs hold what was read"
-    if video.dropped_frames:
-        yield f"{name}: {video.dropped_frames} frames were passed over to keep up with the source"

@@ -2,28 +2,45 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
-@contextmanager
-def ctrl_c_as_request(is_wanted: bool) -> Iterator[Callable[[], bool]]:
-    """Yield a function that says whether Ctrl-C was pressed. Only a second press interrupts.
+def until_ctrl_c(items: Iterator[Item]) -> Iterator[Item]:
+    """The items, which Ctrl-C ends as if they had run out, but never while the consumer is at work on one.
 
-    A program that has its own handler keeps it.
+    A second press interrupts as usual. A program that has its own handler keeps it.
     """
-    pressed = threading.Event()
     is_free = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if not (is_wanted and is_free and threading.current_thread() is threading.main_thread()):
-        yield pressed.is_set
+    if not is_free or threading.current_thread() is not threading.main_thread():
+        yield from items
         return
+    is_waiting = is_pressed = False
 
     def note(*_: object) -> None:
-        pressed.set()
+        nonlocal is_pressed
+        is_pressed = True
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        if is_waiting:  # the source may have gone quiet for good
+            raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, note)
     try:
-        yield pressed.is_set
+        is_first = True
+        while not is_pressed:
+            try:
+                is_waiting = True
+                item = next(items)
+                is_waiting = False
+            except StopIteration:
+                return
+            except KeyboardInterrupt:
+                if is_first:
+                    raise  # there is no recording to keep
+                return
+            is_first = False
+            yield item
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)

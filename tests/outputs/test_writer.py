@@ -1,0 +1,208 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from footage import clip, picture, pictures, read_rgb, write_video
+from PIL import Image
+from played import beep_times, frame_times, streams_of
+
+from gazecast.errors import GazecastError
+from gazecast.media import ReadOptions, open_video
+from gazecast.media.filters import FilterChain
+from gazecast.media.writer import VideoWriter
+
+QUICK = {"preset": "veryfast", "deadline": "realtime", "cpu-used": "8"}
+
+
+def rewrite(source, target, read=None, change=lambda picture: picture, options=QUICK, **settings):
+    with (
+        open_video(source, ReadOptions(**read or {})) as video,
+        VideoWriter(target, video, options=options, **settings) as writer,
+    ):
+        for frame in video:
+            writer.write(change(frame.upright()), frame)
+    return writer
+
+
+@pytest.fixture(scope="module")
+def film(tmp_path_factory):
+    """Three seconds with AAC and PCM sound in two languages, and subtitles from 0.5 to 1.5 s and 2 to 2.5 s."""
+    folder = tmp_path_factory.mktemp("film")
+    (folder / "cues.srt").write_text("1\n00:00:00,500 --> 00:00:01,500\nOne\n\n2\n00:00:02,000 --> 00:00:02,500\nTwo\n")
+    plain = clip(folder / "plain.mp4", 30, 64, 36, rate=10, sound=True)
+    with av.open(plain) as source, av.open(folder / "cues.srt") as cues, av.open(folder / "film.mkv", "w") as film:
+        copies = {stream: film.add_stream_from_template(stream) for stream in (*source.streams, *cues.streams)}
+        pcm = film.add_stream("pcm_s16le", 44100, layout="stereo")
+        copies[source.streams.audio[0]].metadata["language"], pcm.metadata["language"] = "eng", "fra"
+        for packet in (*source.demux(), *cues.demux()):
+            if packet.stream.type == "audio":
+                film.mux([sound for frame in packet.decode() for sound in pcm.encode(frame)])
+            if packet.size and packet.pts >= 0:
+                packet.stream = copies[packet.stream]
+                film.mux(packet)
+    return folder / "film.mkv"
+
+
+def cues_of(path):
+    with av.open(path) as container:
+        packets = [packet for packet in container.demux(subtitles=0) if packet.size]
+        return [
+            (line.dialogue.decode(), float(packet.pts * packet.time_base), float(packet.duration * packet.time_base))
+            for packet in packets
+            for line in packet.decode()
+            if line.dialogue
+        ]
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mov", ".mkv", ".webm"])
+def test_a_variable_rate_and_a_late_start_are_kept_in_step_with_the_sound(tmp_path, suffix):
+    times = 0.7 + np.cumsum([0, *[0.02, 0.25, 0.1, 0.04] * 4])
+    source = write_video(tmp_path / "in.mp4", pictures(len(times), 64, 36), times_s=times, sound=True)
+    rewrite(source, tmp_path / f"out{suffix}")
+    assert frame_times(tmp_path / f"out{suffix}") == pytest.approx(times, abs=0.002)
+    assert beep_times(tmp_path / f"out{suffix}")[-2:] == pytest.approx([1, 2], abs=0.005)
+
+
+@pytest.mark.parametrize("rate", [Fraction(24000, 1001), Fraction(60)])
+def test_a_constant_rate_stays_exact(tmp_path, rate):
+    rewrite(clip(tmp_path / "in.mp4", 12, 64, 36, rate), tmp_path / "out.mp4")
+    with av.open(tmp_path / "out.mp4") as container:
+        stream = container.streams.video[0]
+        assert (stream.average_rate, stream.frames, stream.duration * stream.time_base) == (rate, 12, 12 / rate)
+
+
+@pytest.mark.parametrize("name", ["in.ts", "in.avi", "in.webm"])
+def test_sound_from_other_containers_keeps_its_place_beside_the_picture(tmp_path, name):
+    codec = {"in.ts": "libx264", "in.avi": "mpeg4", "in.webm": "libvpx"}[name]
+    source = clip(tmp_path / name, 60, 64, 36, 25, sound=True, codec=codec)
+    rewrite(source, tmp_path / "out.mp4")
+    before, after = (beep_times(path)[-2:] - frame_times(path)[0] for path in (source, tmp_path / "out.mp4"))
+    assert after == pytest.approx(before, abs=0.003)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codecs"),
+    [
+        (".mp4", ["h264", "aac", "mov_text", "aac"]),
+        (".mkv", ["h264", "aac", "subrip", "pcm_s16le"]),
+        (".webm", ["vp9", "opus", "webvtt", "opus"]),
+    ],
+)
+def test_every_stream_is_copied_or_converted(film, tmp_path, suffix, codecs):
+    writer = rewrite(film, tmp_path / f"out{suffix}")
+    assert streams_of(writer.path) == codecs
+    assert cues_of(writer.path) == [("One", 0.5, 1), ("Two", 2, 0.5)]
+    with av.open(writer.path) as container:
+        assert [stream.language for stream in container.streams.audio] == ["eng", "fra"]
+    for number in (0, 1):
+        assert beep_times(writer.path, number)[-2:] == pytest.approx([1, 2], abs=0.005)
+    assert not writer.notices
+
+
+def test_mp4_subtitles_go_into_matroska(film, tmp_path):
+    rewrite(rewrite(film, tmp_path / "a.mp4").path, tmp_path / "b.mkv")
+    assert cues_of(tmp_path / "b.mkv") == [("One", 0.5, 1), ("Two", 2, 0.5)]
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_a_part_takes_its_own_stretch_of_sound_and_subtitles(film, tmp_path, suffix):
+    part = rewrite(film, tmp_path / f"out{suffix}", {"start_s": 0.7, "end_s": 1.9}).path
+    assert frame_times(part) == pytest.approx(np.arange(12) / 10)
+    for number in (0, 1):
+        assert beep_times(part, number) == pytest.approx([0.3], abs=0.005)
+    assert cues_of(part) == [("One", 0, 0.8)]
+    with av.open(part) as container:
+        assert container.duration / av.time_base == pytest.approx(1.2, abs=0.06)
+
+
+def test_switches_for_a_browser_and_for_silence(film, tmp_path):
+    assert streams_of(rewrite(film, tmp_path / "a.mp4", for_browser=True).path) == ["h264", "aac", "aac"]
+    assert streams_of(rewrite(film, tmp_path / "b.mp4", sound=False).path) == ["h264"]
+    data = (tmp_path / "a.mp4").read_bytes()
+    assert data.index(b"moov") < data.index(b"mdat")
+
+
+@pytest.mark.parametrize(("keep_depth", "expected"), [(True, "yuv420p10le"), (False, "yuvj420p")])
+def test_colour_tags_and_depth(tmp_path, keep_depth, expected):
+    tags = {"colorspace": 9, "color_primaries": 9, "color_trc": 18, "color_range": 2}
+
+    def prepare(stream):
+        for tag, value in tags.items():
+            setattr(stream.codec_context, tag, value)
+
+    source = clip(tmp_path / "in.mp4", 3, pix_fmt="yuv422p10le", prepare=prepare)
+    rewrite(source, tmp_path / "out.mp4", keep_depth=keep_depth)
+    with av.open(tmp_path / "out.mp4") as container:
+        frame = next(container.decode(video=0))
+    assert frame.format.name == expected
+    assert {tag: getattr(frame, tag) for tag in tags} == tags
+    assert np.abs(read_rgb(tmp_path / "out.mp4")[0] - read_rgb(source)[0].astype(int)).mean() < 3
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "P"])
+def test_odd_sizes_and_other_pixel_formats_become_ordinary_video(tmp_path, mode):
+    image = Image.fromarray(picture(width=161, height=91)).convert(mode, dither=Image.Dither.NONE)
+    image.save(tmp_path / "in.png")
+    with av.open(tmp_path / "in.png") as container:
+        stored = next(container.decode(video=0))
+    rewrite(tmp_path / "in.png", tmp_path / "out.mp4", change=lambda _: stored, options={"crf": "1"})
+    expected = np.asarray(image.convert("RGB"))[:90, :160].astype(int)
+    assert np.abs(read_rgb(tmp_path / "out.mp4")[0] - expected).mean() < 4
+
+
+def test_an_untagged_hd_source_keeps_its_colours_when_shrunk(tmp_path):
+    rewrite(clip(tmp_path / "in.mp4", 1, 1280, 720), tmp_path / "out.mp4", width=320, height=180)
+    with av.open(tmp_path / "out.mp4") as container:
+        assert next(container.decode(video=0)).colorspace == 1  # BT.709
+
+
+def test_regions_of_interest_reach_the_encoder(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (4, 64, 128, 1), np.uint8).repeat(3, axis=3)
+    source = write_video(tmp_path / "in.mp4", noise, pix_fmt="yuv444p")
+
+    def favour_the_left(picture):
+        return FilterChain(picture, [("addroi", {"x": 0, "y": 0, "w": 64, "h": 64, "qoffset": "-1/2"})])(picture)
+
+    rewrite(source, tmp_path / "out.mp4", change=favour_the_left, options={"crf": "35"})
+    errors = np.abs(np.array(read_rgb(tmp_path / "out.mp4"), int) - read_rgb(source))
+    assert errors[:, :, :64].mean() < errors[:, :, 64:].mean() / 3
+
+
+def test_the_inputs_key_frames_are_not_forced_on_the_output(tmp_path):
+    rewrite(clip(tmp_path / "in.mp4", 10, options={"g": "1"}), tmp_path / "out.mp4")
+    with av.open(tmp_path / "out.mp4") as container:
+        assert sum(frame.key_frame for frame in container.decode(video=0)) == 1
+
+
+@pytest.mark.parametrize("right_first", [False, True])
+@pytest.mark.parametrize(("stereo", "size"), [("sbs", (128, 36)), ("tb", (64, 72)), ("sbs-half", (64, 36))])
+@pytest.mark.parametrize("suffix", [".mp4", ".mov", ".mkv", ".webm"])
+def test_the_stereo_tag_reads_back(tmp_path, suffix, stereo, size, right_first):
+    source = clip(tmp_path / "in.mp4", 3, *size)
+    rewrite(source, tmp_path / f"out{suffix}", {"stereo": stereo, "right_first": right_first}, keep_stereo=True)
+    with open_video(tmp_path / f"out{suffix}") as video:
+        assert (video.info.stereo.name, video.info.stereo.right_first) == (stereo, right_first)
+        assert (video.info.width, video.info.height, len(list(video))) == (64, 36, 3)
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "libvpx-vp9", "libsvtav1"])
+def test_mp4_gets_an_st3d_box_with_any_codec(tmp_path, codec):
+    source = clip(tmp_path / "in.mp4", 5, 64, 72)
+    rewrite(source, tmp_path / "out.mp4", {"stereo": "tb"}, options={}, keep_stereo=True, codec=codec)
+    data = (tmp_path / "out.mp4").read_bytes()
+    assert b"st3d\0\0\0\0\x01" in data  # version and flags, then top and bottom
+    assert (b"hvc1" in data) == (codec == "libx265")
+    assert frame_times(tmp_path / "out.mp4") == pytest.approx(np.arange(5) / 30)
+
+
+def test_an_overridden_stereo_tag_is_not_passed_on(tmp_path):
+    source = clip(tmp_path / "in.mp4", 3, options={"x264-params": "frame-packing=3"})
+    rewrite(source, tmp_path / "out.mp4", {"stereo": "none"}, keep_stereo=True)
+    with open_video(tmp_path / "out.mp4") as video:
+        assert video.info.stereo is None
+
+
+def test_a_codec_that_the_container_cannot_hold_is_refused(film, tmp_path):
+    with pytest.raises(GazecastError, match=r"out\.webm: \.webm can't hold h264 video; use \.mp4"):
+        rewrite(film, tmp_path / "out.webm", codec="libx264")
