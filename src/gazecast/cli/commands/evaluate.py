@@ -63,6 +63,7 @@ def run(
     """
     from gazecast.cli.progress import progress_bar
     from gazecast.gaze.datasets import open_dataset
+    from gazecast.gaze.datasets.folders import entries
     from gazecast.gaze.evaluate import METRICS, Protocol, as_json, as_table, evaluate, write_frame_scores
     from gazecast.media.files import check_output_file, whole_file
 
@@ -70,7 +71,9 @@ def run(
         protocol, blur=blur, pixels_per_degree=pixels_per_degree, frame_step=step, min_points=min_points
     )
     whole = open_dataset(data, options.read_options(stereo=stereo, right_first=right_first, rate=rate), layout=layout)
-    inputs = [*(file for each in whole.clips for file in each.files), *(maps or [])]
+    folders = [*(maps or []), *map(Path, model or [])]
+    inputs = [*folders, *(file for each in whole.clips for file in each.files)]
+    inputs += [file for folder in folders for file in entries(folder) if file.suffix.lower() != ".csv"]
     if csv:
         check_output_file(csv, overwrite=overwrite, inputs=inputs)
     with progress_bar("Scoring") as progress:

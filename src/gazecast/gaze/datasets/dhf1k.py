@@ -6,7 +6,7 @@ showed the video centred at full width.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from PIL import Image
 from gazecast.errors import GazecastError
 from gazecast.gaze.datasets.folders import child, entries, is_video, only_one, subfolders
 from gazecast.gaze.datasets.records import UNKNOWN_OBSERVER, Clip, Found, Gaze, Split
-from gazecast.gaze.datasets.stimulus import NOT_FIXATING, OUT_OF_TIME, Stimulus, read_stimulus
+from gazecast.gaze.datasets.stimulus import NOT_FIXATING, OUT_OF_TIME, OUTSIDE, Stimulus, read_stimulus
 from gazecast.media import ReadOptions
 from gazecast.tables import labels, numbers, read_table
 
@@ -83,11 +83,11 @@ def _fixated_pixels(path: Path, stimulus: Stimulus) -> NDArray[np.float64]:
 
 
 def read_exported(clip: Clip) -> Gaze:
-    """One point per observer and frame: the mean of the samples that the tracker calls a fixation."""
+    """One point per observer and frame: the mean of the samples that the tracker calls a fixation, on the picture."""
     stimulus = read_stimulus(clip.media, clip.options)
     scale = stimulus.width / SCREEN_WIDTH
     top = (SCREEN_HEIGHT - stimulus.height / scale) / 2
-    points, dropped = [], {NOT_FIXATING: 0, OUT_OF_TIME: 0}
+    points, dropped = [], Counter[str]()
     for file in clip.gaze_files:
         table = read_table(file, expect=_COLUMNS, keep=_COLUMNS.__contains__)
         time_us = numbers(table, "time")
@@ -95,14 +95,16 @@ def read_exported(clip: Clip) -> Gaze:
         frame = np.round(stimulus.edges_s * 1e6, 3).searchsorted(time_us - time_us[:1], side="right") - 1
         events = labels(table, "l_event_info", allow_missing=True).astype(str)
         is_fixating = (np.char.lower(events) == "fixation") & np.isfinite(x + y) & ((x != 0) | (y != 0))
-        is_used = is_fixating & (frame >= 0) & (frame < stimulus.frame_count)
-        dropped[NOT_FIXATING] += int((~is_fixating).sum())
-        dropped[OUT_OF_TIME] += int((is_fixating & ~is_used).sum())
+        x, y = x * scale, (y - top) * scale
+        is_inside = is_fixating & stimulus.holds(x, y)
+        is_used = is_inside & (frame >= 0) & (frame < stimulus.frame_count)
+        reasons = {NOT_FIXATING: ~is_fixating, OUTSIDE: is_fixating & ~is_inside, OUT_OF_TIME: is_inside & ~is_used}
+        dropped += Counter({reason: int(rows.sum()) for reason, rows in reasons.items()})
 
         frames, group, counts = np.unique(frame[is_used], return_inverse=True, return_counts=True)
-        mean_x, mean_y = (np.bincount(group, values[is_used]) / counts for values in (x, y))
+        means = (np.bincount(group, values[is_used]) / counts for values in (x, y))
         observer = int(file.name[1:].partition("_")[0])
-        points.append(np.c_[np.full(len(frames), observer), frames, mean_x * scale, (mean_y - top) * scale])
+        points.append(np.column_stack([np.full(len(frames), observer), frames, *means]))
     observers, frames, x, y = np.concatenate(points).T
     source = clip.gaze_files[0].parents[1] / f"*/*{clip.gaze_files[0].name.partition('_')[2]}"
     return stimulus.place(source, observer=observers, x=x, y=y, first=frames, dropped=dropped)

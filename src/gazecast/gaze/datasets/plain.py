@@ -112,10 +112,10 @@ def _refuse_other_units(source: Path, x: NDArray[np.float64], y: NDArray[np.floa
         raise GazecastError(
             f"{source}: x and y look like normalised 0–1 units; they must be pixels of the {size} picture"
         )
-    outside = int(((x < 0) | (x > stimulus.width) | (y < 0) | (y > stimulus.height)).sum())
-    if len(x) / 2 < outside < len(x):
+    outside, total = int((given & ~stimulus.holds(x, y)).sum()), int((reach >= 0).sum())
+    if total / 2 < outside < total:
         raise GazecastError(
-            f"{source}: {outside} of {len(x)} points lie outside the {size} picture; if they are screen positions, "
+            f"{source}: {outside} of {total} points lie outside the {size} picture; if they are screen positions, "
             "gazecast import converts them, and if not, delete those rows"
         )
 

@@ -38,6 +38,9 @@ class Stimulus:
     def frame_count(self) -> int:
         return len(self.edges_s) - 1
 
+    def holds(self, x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.bool_]:
+        return (x >= 0) & (x <= self.width) & (y >= 0) & (y <= self.height)
+
     def frames_overlapped(self, start_ms: ArrayLike, end_ms: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The first and last frame that each interval overlaps; -1 is before the clip and `frame_count` after it."""
         # Rounding makes an edge such as 15 / 60 s exactly 250 ms.
@@ -62,7 +65,7 @@ class Stimulus:
         first = np.broadcast_to(np.asarray(first, np.int64), x.shape)
         last = first if last is None else np.asarray(last, np.int64)
         seen = np.isfinite(x) & np.isfinite(y)
-        inside = (x >= 0) & (x <= self.width) & (y >= 0) & (y <= self.height)
+        inside = self.holds(x, y)
         kept = inside & (last >= 0) & (first < self.frame_count)
         self._require_some(source, x[seen], y[seen], first[inside], int(kept.sum()))
         reasons = {LOST: ~seen, OUTSIDE: seen & ~inside, OUT_OF_TIME: inside & ~kept}
