@@ -1,0 +1,128 @@
+"""`gazecast train`."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gazecast.cli import options
+from gazecast.cli.progress import Progress, progress_bar
+from gazecast.errors import GazecastError, needs_extra
+
+
+def _option(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+
+
+def run(
+    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Datasets of videos or pictures with gaze.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model folder to write.")],
+    start_from: Annotated[
+        str | None, _option("--from", "MODEL", "Fine-tune this model: default (if no --preset is given) or a folder.")
+    ] = None,
+    preset: Annotated[str | None, _option("--preset", "NAME", "Start anew: fast, teacher or paper.")] = None,
+    minutes: Annotated[float | None, _option("--minutes", "N", "End the whole command after this long.")] = None,
+    epochs: Annotated[float | None, _option("--epochs", "N", "Passes over the data in each stage.")] = None,
+    validation: Annotated[
+        list[Path] | None, _option("--validation", "DATA", "Validate on this dataset, and train on all of DATA.")
+    ] = None,
+    hold_out: Annotated[
+        bool, typer.Option("--hold-out/--no-hold-out", help="Keep clips back for validation, and report scores.")
+    ] = True,
+    teacher: Annotated[str | None, _option("--teacher", "MODEL", "Also learn from this model's maps.")] = None,
+    objectness_weights: Annotated[
+        Path | None, _option("--objectness-weights", "FILE", "Start the objectness subnet from these weights.")
+    ] = None,
+    motion_weights: Annotated[
+        Path | None, _option("--motion-weights", "FILE", "Start the motion subnet from these weights.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, _option("--set", "NAME=VALUE", "Change a setting, such as lstm=false or batch=64.")
+    ] = None,
+    credits: Annotated[
+        Path | None, _option("--credits", "FILE", "JSON with each study's credit and terms, for the model's record.")
+    ] = None,
+    seed: Annotated[int, typer.Option("--seed", metavar="N", help="Seeds the weights, the split and sampling.")] = 0,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue an interrupted run of the same command.")] = False,
+    cache: Annotated[Path | None, _option("--cache", "FOLDER", "Where decoded frames are kept.")] = None,
+    device: Annotated[str, typer.Option("--device", metavar="DEVICE", help="auto, cpu or cuda.")] = "auto",
+    processes: Annotated[
+        int | None, _option("--processes", "N", "DDP processes on this machine; by default one for each GPU.")
+    ] = None,
+    machines: Annotated[int, typer.Option("--machines", metavar="N", help="Machines that run this command.")] = 1,
+    stereo: options.Stereo = "auto",
+    right_first: options.RightFirst = False,
+    rate: options.Rate = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train or fine-tune a model on eye-tracking data."""
+    started = time.monotonic()
+    from gazecast.training.options import Hardware, TrainOptions
+
+    chosen = TrainOptions(
+        start_from=start_from,
+        preset=preset,
+        minutes=minutes,
+        epochs=epochs,
+        validation=validation or (),
+        hold_out=hold_out,
+        teacher=teacher,
+        objectness_weights=objectness_weights,
+        motion_weights=motion_weights,
+        settings=dict(map(_name_and_value, settings or ())),
+        credits=credits,
+        seed=seed,
+        resume=resume,
+        overwrite=overwrite,
+        cache=cache,
+        hardware=Hardware(device, processes, machines),
+        reading=options.read_options(stereo=stereo, right_first=right_first, rate=rate),
+    )
+    with needs_extra("train", "training"):
+        from gazecast.training.deepvs import train
+        from gazecast.training.run import Reporter
+
+    with _Bars() as bars:
+        record = train(data, output, chosen, Reporter(bars.say, bars.show), started=started)
+    if record is not None:
+        _print_scores(record.scores)
+        typer.echo(f"Wrote {output}")
+
+
+def _name_and_value(setting: str) -> tuple[str, str]:
+    name, equals, value = setting.partition("=")
+    if not equals:
+        raise GazecastError(f"--set {setting}: expected NAME=VALUE")
+    return name, value
+
+
+def _print_scores(scores: dict[str, Any]) -> None:
+    if not scores:
+        return
+    caveat = "" if scores["on"] == "validation" else ", which the model has now seen: new footage will gain less"
+    typer.echo(f"Scores on {len(scores['clips'])} {scores['on']} clips{caveat}")
+    typer.echo(" " * 6 + "".join(f"{name.upper():>8}" for name in scores["after"]))
+    for row in ("before", "after"):
+        if row in scores:
+            typer.echo(f"{row:6}" + "".join(f"{value:8.3f}" for value in scores[row].values()))
+
+
+class _Bars(ExitStack):
+    """One progress bar at a time, for whichever task last reported."""
+
+    task: str | None = None
+    bar: Progress
+
+    def say(self, note: str) -> None:
+        self.close()
+        self.task = None
+        typer.echo(note, err=True)
+
+    def show(self, task: str, done: int, total: int | None) -> None:
+        if task != self.task:
+            self.close()
+            unit = "clips" if task in ("caching clips", "scoring") else "steps"
+            self.task, self.bar = task, self.enter_context(progress_bar(task, unit))
+        self.bar(done, total)

@@ -1,0 +1,1 @@
+"""Sampling, losses, stages and export: gaze in, a model folder out."""

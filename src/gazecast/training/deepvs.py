@@ -1,0 +1,169 @@
+"""Training DeepVS, anew or from a model, into a model folder."""
+
+import copy
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gazecast.errors import GazecastError
+from gazecast.nets.deepvs import DeepVS
+from gazecast.predict.record import WEIGHTS_FILE, ModelRecord, model_folder
+from gazecast.training.cache import CacheFormat
+from gazecast.training.data import Selection, describe_data, select_clips
+from gazecast.training.export import export_deepvs, load_deepvs
+from gazecast.training.options import TrainOptions
+from gazecast.training.pretrained import load_pretrained
+from gazecast.training.recipes import Preset, for_fine_tuning, preset_named, with_settings
+from gazecast.training.run import Reporter, Run
+from gazecast.training.runner import is_first_process
+from gazecast.training.stages import Teacher, deepvs_stages
+
+_EXPORT_S, _EXPORT_S_A_PARAMETER = 6.0, 3e-7
+_MOST_SCORED_TRAINING_CLIPS = 4
+
+
+def train(
+    data: str | Path | Sequence[str | Path],
+    output: str | Path,
+    options: TrainOptions | None = None,
+    reporter: Reporter | None = None,
+    *,
+    started: float | None = None,
+) -> ModelRecord | None:
+    """Train on one or more datasets and write the model folder `output`.
+
+    A budget in minutes covers the whole call, or counts from `started` on the clock of `time.monotonic`.
+    Returns the model's record, with the scores before and after; under DDP, only in the first process.
+    """
+    options = options or TrainOptions()
+    run = Run(Path(output), options, reporter or Reporter(), started or time.monotonic())
+    selection = select_clips([data] if isinstance(data, str | Path) else data, options)
+    described = describe_data(selection, options.credits)
+    torch.manual_seed(options.seed)
+    network, preset, origin = _starting_point(options)
+    teacher, teacher_record = _teacher(options, network, preset)
+    for note in selection.notes:
+        run.reporter.say(note)
+
+    form = CacheFormat(preset.recipe.canvas, preset.preprocessing.rate_hz * preset.recipe.phases)
+    corpus = run.corpus(selection.training, form, preset.preprocessing, selection.study_numbers)
+    validation = run.corpus(selection.validation, form, preset.preprocessing) if selection.validation else None
+    if not corpus.video_ticks and origin is None and preset.network.lstm:
+        run.reporter.say("There is no video to train the LSTM on, so the model has none.")
+        preset = replace(preset, network=replace(preset.network, lstm=False))
+        network = _refitted(network, preset)
+    plan = _plan(options, preset, selection, origin, teacher_record)
+    run.begin(plan | {"clips": [clip.name for clip in selection.training]})
+
+    scored = selection.validation or (selection.training[:_MOST_SCORED_TRAINING_CLIPS] if options.hold_out else [])
+    scores: dict[str, Any] = {}
+    reserve_s = _EXPORT_S + _EXPORT_S_A_PARAMETER * sum(each.numel() for each in network.parameters())
+    if scored and is_first_process():
+        began = time.monotonic()
+        scores = {"on": "validation" if selection.validation else "training", "clips": [clip.name for clip in scored]}
+        with tempfile.TemporaryDirectory(dir=run.checkpoints) as untrained:
+            if origin is None:
+                export_deepvs(network, preset, Path(untrained))
+            scores["before"] = run.score(scored, Path(untrained) if origin is None else _origin_folder(options))
+        reserve_s += 1.3 * (time.monotonic() - began)
+
+    histories = run.fit(deepvs_stages(network, preset, corpus, validation, teacher), reserve_s)
+    if not is_first_process():
+        return None
+    with run.finishing(histories) as folder:
+        record = export_deepvs(network, preset, folder)
+        if scored:
+            scores["after"] = run.score(scored, folder)
+        inherited = [entry for source in (origin, teacher_record) if source for entry in source.data]
+        sources = [entry for entry in inherited if entry not in described] + described
+        stages = {name: _summary(history.step, history.training) for name, history in histories.items()}
+        return replace(record, training=plan | {"stages": stages}, data=sources, scores=scores).write(folder)
+
+
+def _origin_folder(options: TrainOptions) -> Path:
+    return model_folder(options.start_from or "default")
+
+
+def _starting_point(options: TrainOptions) -> tuple[DeepVS, Preset, ModelRecord | None]:
+    origin = None
+    if options.preset is None:
+        network, origin = load_deepvs(_origin_folder(options))
+        recipe = for_fine_tuning(preset_named(origin.preset).recipe)
+        preset = _adjusted(Preset(origin.preset, network.config, origin.preprocessing, recipe), options)
+        network = _refitted(network, preset)
+    else:
+        preset = _adjusted(preset_named(options.preset), options)
+        size = preset.preprocessing.height, preset.preprocessing.width
+        try:
+            network = DeepVS(preset.network, size, pretrained=options.objectness_weights is None)
+        except (OSError, RuntimeError) as error:
+            cause = str(error).partition("\n")[0][:200]
+            raise GazecastError(f"backbone {preset.network.backbone}: can't be loaded: {cause}") from error
+    for name, path in (("objectness", options.objectness_weights), ("motion", options.motion_weights)):
+        if path is not None:
+            if not hasattr(network.om_cnn, name):
+                raise GazecastError(f"{path}: this network has no {name} subnet to start from it")
+            load_pretrained(getattr(network.om_cnn, name), Path(path))
+    return network, preset, origin
+
+
+def _adjusted(preset: Preset, options: TrainOptions) -> Preset:
+    epochs = {} if options.epochs is None else {"epochs": options.epochs, "lstm_epochs": options.epochs}
+    return with_settings(preset, epochs | dict(options.settings))
+
+
+def _refitted(network: DeepVS, preset: Preset) -> DeepVS:
+    """The same weights under the preset's switches."""
+    if preset.network == network.config:
+        return network
+    if (preset.network.backbone, preset.network.subnets) != (network.config.backbone, network.config.subnets):
+        raise GazecastError("--set: backbone and subnets change the network's shape, so they need --preset, not --from")
+    refitted = DeepVS(preset.network, (preset.preprocessing.height, preset.preprocessing.width))
+    refitted.load_state_dict(network.state_dict(), strict=False)  # an LSTM may come or go
+    return refitted
+
+
+def _teacher(options: TrainOptions, network: DeepVS, preset: Preset) -> tuple[Teacher | None, ModelRecord | None]:
+    if options.teacher is not None:
+        taught_by, record = load_deepvs(options.teacher)
+        timings = {
+            (each.rate_hz, each.lead_s, each.motion_ticks) for each in (record.preprocessing, preset.preprocessing)
+        }
+        if len(timings) > 1:
+            raise GazecastError(
+                f"{options.teacher}: steps at another rate than the {preset.name} preset, so can't teach it"
+            )
+        return Teacher(taught_by, record.preprocessing), record
+    if options.preset is None and preset.recipe.augment and preset.recipe.wild_share:
+        return Teacher(copy.deepcopy(network), preset.preprocessing), None
+    return None, None
+
+
+def _plan(
+    options: TrainOptions, preset: Preset, selection: Selection, origin: ModelRecord | None, teacher: ModelRecord | None
+) -> dict[str, Any]:
+    """Every setting of the run, with models and files named by content or name, never by their place on disk."""
+
+    def identity(record: ModelRecord | None) -> dict[str, Any] | None:
+        return record and {"preset": record.preset, "sha256": record.sha256[WEIGHTS_FILE], "training": record.training}
+
+    supplied = {"objectness": options.objectness_weights, "motion": options.motion_weights}
+    return {
+        "network": asdict(preset.network),
+        "recipe": asdict(preset.recipe),
+        "minutes": options.minutes,
+        "seed": options.seed,
+        "origin": identity(origin),
+        "teacher": identity(teacher),
+        "pretrained": {name: Path(path).name for name, path in supplied.items() if path},
+        "validation": [clip.name for clip in selection.validation],
+    }
+
+
+def _summary(steps: int, curve: Sequence[tuple[int, float]]) -> dict[str, float]:
+    return {"steps": steps, "first_loss": round(curve[0][1], 4), "last_loss": round(curve[-1][1], 4)}

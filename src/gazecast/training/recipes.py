@@ -1,0 +1,156 @@
+"""The presets: each a network, a preprocessing and a way to train it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from gazecast.errors import GazecastError
+from gazecast.nets.config import FAST, PAPER, TEACHER, DeepVSConfig
+from gazecast.predict.record import Preprocessing
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the paper's settings."""
+
+    canvas: tuple[int, int] = (448, 448)  # width and height of cached frames
+    phases: int = 1  # cached frames for each tick
+    augment: bool = False
+    picture_share: float = 0.5  # of samples in stage 1, when there are both pictures and videos
+    balance_clips: bool = False  # draw a clip by the square root of its length
+    study_bias: bool = False  # learn each study's centre bias and sharpness apart from the network
+
+    batch: int = 12
+    epochs: float = 12
+    rate: float = 1e-5
+    backbone_rate: float = 1e-5
+    auxiliary_weight: float = 0.5  # λ of eq. 8
+    freeze_norm: bool = False
+
+    lstm_batch: int = 2
+    lstm_epochs: float = 15
+    lstm_rate: float = 1e-4
+    clip_ticks: int = 16
+    clip_stride: int = 6  # ticks between the starts of clips, for counting epochs
+    lstm_time_share: float = 0.4  # of a budget in minutes
+
+    optimiser: Literal["adam", "adamw"] = "adam"
+    schedule: Literal["constant", "cosine"] = "constant"
+    weight_decay: float = 5e-6
+    cc_weight: float = 0.0
+
+    # With a teacher. Wild samples are zoomed, turned and pasted together, so only the teacher can label them.
+    wild_share: float = 0.6
+    gaze_share: float = 0.5  # of the loss on the other samples
+    feature_weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    network: DeepVSConfig
+    preprocessing: Preprocessing
+    recipe: Recipe
+
+
+_SMALL_DATA = Recipe(
+    canvas=(512, 320),
+    phases=2,
+    augment=True,
+    balance_clips=True,
+    study_bias=True,
+    batch=16,
+    epochs=4,
+    rate=2e-3,
+    backbone_rate=4e-4,
+    auxiliary_weight=0.25,
+    lstm_batch=4,
+    lstm_epochs=2,
+    lstm_rate=1e-3,
+    clip_ticks=12,
+    lstm_time_share=0.15,
+    optimiser="adamw",
+    schedule="cosine",
+    weight_decay=0.05,
+    cc_weight=1.0,
+)
+
+PRESETS = {
+    preset.name: preset
+    for preset in (
+        Preset("fast", FAST, Preprocessing(320, 192), _SMALL_DATA),
+        Preset(
+            "teacher", TEACHER, Preprocessing(512, 288, keep_aspect=False), replace(_SMALL_DATA, backbone_rate=1e-5)
+        ),
+        Preset(
+            "paper",
+            PAPER,
+            Preprocessing(448, 448, keep_aspect=False, rate_hz=30.0, lead_s=0.0, motion_ticks=5),
+            Recipe(),
+        ),
+    )
+}
+
+_NETWORK_SETTINGS = ("backbone", "subnets", "gamma", "lstm", "dropout", "keep")
+_AT_MOST_ONE = ("gamma", "keep", "picture_share", "lstm_time_share", "wild_share", "gaze_share")
+_SWITCHES = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+def preset_named(name: str) -> Preset:
+    if name not in PRESETS:
+        raise GazecastError(f"--preset {name}: choose {', '.join(PRESETS)}")
+    return PRESETS[name]
+
+
+def for_fine_tuning(recipe: Recipe) -> Recipe:
+    """Gentler steps, with the starting model as the teacher of the wild samples, so that it keeps what it knew."""
+    return replace(
+        recipe,
+        rate=min(recipe.rate, 3e-4),
+        backbone_rate=min(recipe.backbone_rate, 3e-5),
+        lstm_rate=min(recipe.lstm_rate, 3e-4),
+        freeze_norm=True,
+        study_bias=False,
+        weight_decay=0.0,
+        wild_share=0.5,
+        gaze_share=1.0,
+        feature_weight=0.0,
+    )
+
+
+def with_settings(preset: Preset, settings: Mapping[str, object]) -> Preset:
+    """Change fields of the network or the recipe by name. Values may be text, as typed after `--set`."""
+    recipe_settings = [field.name for field in fields(Recipe) if field.name != "canvas"]
+    network, recipe = preset.network, preset.recipe
+    for typed_name, value in settings.items():
+        name = typed_name.strip().lower().replace("-", "_")
+        if name in _NETWORK_SETTINGS:
+            network = replace(network, **{name: _parsed(DeepVSConfig, name, str(value).strip())})
+        elif name in recipe_settings:
+            recipe = replace(recipe, **{name: _parsed(Recipe, name, str(value).strip())})
+        else:
+            known = ", ".join([*_NETWORK_SETTINGS, *recipe_settings])
+            raise GazecastError(f"--set {typed_name}: no such setting; there are {known}")
+    return replace(preset, network=network, recipe=recipe)
+
+
+def _parsed(owner: type, name: str, text: str) -> Any:
+    kind = get_type_hints(owner)[name]
+    if kind is str:
+        return text
+    if kind is bool or get_origin(kind) is Literal:
+        choices: Mapping[str, object] = _SWITCHES if kind is bool else {choice: choice for choice in get_args(kind)}
+        if text.lower() not in choices:
+            raise GazecastError(f"--set {name}={text}: choose {', '.join(choices)}")
+        return choices[text.lower()]
+    least = 1 if kind is int else 0.01 if name == "keep" else 0
+    most = 1 if name in _AT_MOST_ONE else math.inf
+    try:
+        number = kind(text)
+    except ValueError:
+        number = math.nan
+    if not (least <= number <= most and math.isfinite(number)):
+        limits = f"from {least} to {most}" if most == 1 else f"of {least} or more"
+        raise GazecastError(f"--set {name}={text}: must be a {'whole ' * (kind is int)}number {limits}")
+    return number

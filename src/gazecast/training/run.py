@@ -1,0 +1,120 @@
+"""What every training run shares: its folder of checkpoints, its clock, and its reports."""
+
+import json
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gazecast.errors import GazecastError
+from gazecast.gaze.datasets import Clip
+from gazecast.media.files import check_output_folder, naming_write_errors, whole_folder
+from gazecast.predict.record import Preprocessing
+from gazecast.training.cache import CacheFormat, cache_clips, default_cache_folder
+from gazecast.training.corpus import Corpus
+from gazecast.training.curves import CURVES_FILE, draw_curves
+from gazecast.training.options import TrainOptions
+from gazecast.training.runner import History, Runner, Stage, is_first_process, uses_gpu
+
+_PLAN_FILE = "plan.json"
+_REPORTED_METRICS = ("cc", "nss", "auc", "sim", "kl")
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """Where a run sends its notes, and its progress as (task, done, total)."""
+
+    say: Callable[[str], None] = lambda note: None
+    progress: Callable[[str, int, int | None], None] = lambda task, done, total: None
+
+
+@dataclass
+class Run:
+    """A run that writes the model folder `output`, and until then keeps checkpoints in `OUTPUT.checkpoints`."""
+
+    output: Path
+    options: TrainOptions
+    reporter: Reporter = field(default_factory=Reporter)
+    started: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        uses_gpu(self.options.hardware)
+        if not is_first_process():
+            self.reporter = Reporter()
+            return
+        check_output_folder(self.output, overwrite=self.options.overwrite)
+        is_unfinished = any(self.checkpoints.glob("*.pt"))
+        if self.options.resume and not (self.checkpoints / _PLAN_FILE).exists():
+            raise GazecastError(f"{self.output}: no unfinished run to resume: {self.checkpoints} is missing")
+        if is_unfinished and not (self.options.resume or self.options.overwrite):
+            raise GazecastError(
+                f"{self.checkpoints}: holds an unfinished run; continue it with --resume, or drop it with --overwrite"
+            )
+
+    @property
+    def checkpoints(self) -> Path:
+        target = self.output.resolve()
+        return target.with_name(f"{target.name}.checkpoints")
+
+    def begin(self, plan: Mapping[str, Any]) -> None:
+        """Record what this run is, so that only the same run can resume it."""
+        if not is_first_process():
+            return
+        path, plan = self.checkpoints / _PLAN_FILE, json.loads(json.dumps(plan))
+        if self.options.resume:
+            try:
+                earlier = json.loads(path.read_bytes())
+            except ValueError as error:
+                raise GazecastError(f"{path}: is damaged; start afresh with --overwrite") from error
+            if changed := [name for name in plan if plan[name] != earlier.get(name)]:
+                raise GazecastError(f"{self.checkpoints}: can't resume, as the run began with other {changed[0]}")
+            return
+        with naming_write_errors(self.checkpoints):
+            self._discard_checkpoints()
+            self.checkpoints.mkdir(exist_ok=True)
+            path.write_text(json.dumps(plan))
+
+    def corpus(
+        self, clips: Sequence[Clip], form: CacheFormat, timing: Preprocessing, studies: Sequence[int] | None = None
+    ) -> Corpus:
+        folder = self.options.cache or default_cache_folder()
+        cached = cache_clips(clips, form, folder, self.reporter.say, partial(self.reporter.progress, "caching clips"))
+        return Corpus(cached, form, timing, studies)
+
+    def fit(self, stages: Sequence[Stage], reserve_s: float) -> dict[str, History]:
+        """Run the stages, leaving `reserve_s` of a budget in minutes for what follows."""
+        seconds = None if self.options.minutes is None else 60 * self.options.minutes - reserve_s
+        if seconds is not None and time.monotonic() - self.started > seconds:
+            self.reporter.say("Preparing took the whole budget, so each stage gets one step: give more --minutes.")
+        runner = Runner(
+            self.checkpoints, self.options.hardware, self.options.seed, self.reporter.progress, self.started
+        )
+        return runner.run(stages, seconds)
+
+    def score(self, clips: Sequence[Clip], model: Path) -> dict[str, float]:
+        from gazecast.gaze.evaluate import evaluate
+
+        mean = evaluate(
+            clips,
+            model=model,
+            metrics=_REPORTED_METRICS,
+            references=False,
+            progress=partial(self.reporter.progress, "scoring"),
+        ).mean
+        return {name: round(float(mean[name]), 4) for name in _REPORTED_METRICS}
+
+    @contextmanager
+    def finishing(self, histories: Mapping[str, History]) -> Iterator[Path]:
+        """Yield a folder to write the model into. It becomes `output`, and only then are the checkpoints removed."""
+        with whole_folder(self.output, overwrite=self.options.overwrite) as folder:
+            draw_curves(histories, folder / CURVES_FILE)
+            yield folder
+        self._discard_checkpoints()
+
+    def _discard_checkpoints(self) -> None:
+        if (self.checkpoints / _PLAN_FILE).exists():  # a folder without one is not ours
+            shutil.rmtree(self.checkpoints)
