@@ -13,7 +13,7 @@ from av.format import Flags
 from gazecast.errors import GazecastError
 from gazecast.media.clock import Clock
 from gazecast.media.decoder import FRAME_PER_PACKET, Decoder
-from gazecast.media.demuxing import Demuxer
+from gazecast.media.demuxing import Demuxer, real_packets
 from gazecast.media.geometry import Decoded, Geometry, Orientation
 from gazecast.media.info import DEFAULT_RATE, ReadOptions, check_size
 from gazecast.media.pairing import pair_layers
@@ -24,6 +24,7 @@ from gazecast.media.stereo import VIEW_ID
 _BOTTOM_FIRST = (3, 5)  # AV_FIELD_BB and AV_FIELD_BT
 _SEEK_FROM_S = 1.0  # an earlier start is reached sooner by decoding
 _CLOCK_SAMPLES = 32
+_LARGEST_N_VOP = 19  # bytes of an MPEG-4 packet that only stands in for a frame
 
 
 class ContainerReader(Reader):
@@ -69,26 +70,20 @@ class ContainerReader(Reader):
         return self._from(self.first.time_s + start_s)
 
     def listed_times(self) -> list[float] | None:
-        if (
-            self.path is None
-            or self._demuxer.format_name not in ("mov", "matroska")
-            or self._decoder.context.name not in FRAME_PER_PACKET
-            or self.first.raw.interlaced_frame
-            or self.first.partner is not None
-        ):
+        first, context, format_name = self.first, self._decoder.context, self._demuxer.format_name
+        if self.path is None or format_name not in ("mov", "matroska", "avi") or first.partner is not None:
             return None
-        with open_source(self.path) as again:
-            demuxer = Demuxer(again, main_stream(again))
-            demuxer.begin(0)
-            try:
-                stamps = [packet.pts for packet in demuxer.packets() if not packet.is_discard]
-            except Damage:
-                return None  # decoding will say where
-        known = sorted({stamp for stamp in stamps if stamp is not None})
-        if not known or len(known) != len(stamps) or known[0] != self.first.raw.pts:
+        if context.name not in FRAME_PER_PACKET | {"mpeg4"} or first.raw.interlaced_frame:
+            return None
+        is_avi = format_name == "avi"
+        listed = _list_stamps(self.path, is_avi, least_bytes=_LARGEST_N_VOP + 1 if context.name == "mpeg4" else 1)
+        # AVI has only decoding times: a frame is shown at that of the packet that pushes it out of the decoder.
+        delay = context.reorder_depth if is_avi else 0
+        stamps: list[int | None] = [*listed[delay:], *[None] * delay]
+        if len(listed) <= delay or stamps[0] != first.raw.best_effort_timestamp:
             return None
         clock = self._new_clock()
-        return [clock.time_of(stamp, False) for stamp in known]
+        return [clock.time_of(stamp, False) for stamp in stamps]
 
     def _read_first(self, holds_pictures: bool) -> None:
         self._rest = self._decode()
@@ -118,8 +113,8 @@ class ContainerReader(Reader):
         self.duration_s, self.frame_count = None, None
         if self.is_picture:
             self.duration_s, self.frame_count = float(1 / self.rate), 1
-        elif self._is_raw or self.is_realtime:
-            return
+        elif self._is_raw or self.is_realtime or (self._demuxer.format_name == "avi" and stream.frames >= 1 << 30):
+            return  # the last is FFmpeg's mark on an AVI written to a pipe
         elif stream.duration and stream.time_base:
             self.duration_s = float(stream.duration * stream.time_base)
         elif container.duration:
@@ -139,7 +134,8 @@ class ContainerReader(Reader):
     def _decode(self) -> Iterator[Decoded]:
         """Pictures from wherever the container now stands."""
         packets = self._demuxer.packets()
-        frames = self._decoder.frames(_numbered(packets) if self._is_raw else packets)
+        packets = chain(list(islice(packets, 1)), packets)  # the first settles `is_midway`
+        frames = self._decoder.frames(_numbered(packets) if self._is_raw else packets, self._demuxer.is_midway)
         clock, geometry = self._new_clock(), None
         for left, right in pair_layers(frames) if self._all_views else zip(frames, repeat(None)):
             if geometry is None or left.width != geometry.width or left.height != geometry.height:
@@ -187,6 +183,24 @@ def _numbered(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
         yield packet
 
 
+def _list_stamps(path: Path, of_decoding: bool, least_bytes: int) -> list[int]:
+    """The sorted timestamps of the packets to be shown; none if any packet may not be a frame of its own."""
+    stamps = set()
+    with open_source(path) as source:
+        demuxer = Demuxer(source, main_stream(source))
+        demuxer.begin(0)
+        try:
+            for packet in demuxer.packets():
+                stamp = packet.dts if of_decoding else packet.pts
+                if stamp is None or stamp in stamps or packet.size < least_bytes:
+                    return []
+                if not packet.is_discard:
+                    stamps.add(stamp)
+        except Damage:
+            return []  # decoding will say where
+    return sorted(stamps)
+
+
 def _has_steady_clock(path: Path) -> bool:
     """Whether time rises throughout a broadcast file. Seeking bisects by time, which joined recordings defeat."""
     with open_source(path) as source, suppress(av.FFmpegError):
@@ -194,7 +208,7 @@ def _has_steady_clock(path: Path) -> bool:
         times_s = []
         for sample in range(_CLOCK_SAMPLES):
             container.seek((container.size or 0) * sample // _CLOCK_SAMPLES, unsupported_byte_offset=True)
-            stamps = (packet.dts for packet in container.demux(stream) if packet.dts is not None)
+            stamps = (p.dts for p in real_packets(container) if p.stream_index == stream.index and p.dts is not None)
             times_s += [float(stamp * (stream.time_base or 1)) for stamp in islice(stamps, 1)]
         steps_s = [later - earlier for earlier, later in pairwise(times_s)]
         return bool(steps_s) and min(steps_s) >= 0 and max(steps_s) <= 10 + 8 * sorted(steps_s)[len(steps_s) // 2]

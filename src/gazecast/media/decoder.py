@@ -41,10 +41,13 @@ class Decoder:
         self._forgives = is_realtime  # a live stream goes on after lost packets
         self.broken_frames = 0
 
-    def frames(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
-        """Every whole frame up to the end or the first damage, which is then raised."""
+    def frames(self, packets: Iterator[av.Packet], is_midway: bool) -> Iterator[av.VideoFrame]:
+        """Every whole frame up to the end or the first damage, which is then raised.
+
+        From midway in a stream, failures are expected until the first frame comes out.
+        """
         self.context.flush_buffers()
-        ledger = _Ledger(self.context.name)
+        ledger = _Ledger(self.context.name, is_midway)
         while True:
             try:
                 packet = next(packets, None)
@@ -85,7 +88,7 @@ class _Ledger:
     HEVC passes over some damage in silence, and PyAV drops an error that follows good frames in one call.
     """
 
-    def __init__(self, codec: str) -> None:
+    def __init__(self, codec: str, is_midway: bool) -> None:
         self._is_kept = codec in FRAME_PER_PACKET
         # H.264 drops a good frame if it finds late that frames are reordered, and reports real damage anyway.
         self._minds_old_losses = codec != "h264"
@@ -93,7 +96,7 @@ class _Ledger:
         self._sent = 0
         self._keyframe_pts: int | None = None
         self._has_received = False
-        self.may_lack_references = False  # an open GOP's first frames refer to pictures that we never saw
+        self.may_lack_references = is_midway
 
     def sent(self, packet: av.Packet) -> None:
         self._sent += 1
@@ -102,11 +105,14 @@ class _Ledger:
         if packet.is_keyframe:
             self._keyframe_pts = pts
         if self._keyframe_pts is not None and pts < self._keyframe_pts:
+            # An open GOP's leading frames refer to the GOP before, which a cut or a splice may have removed.
             self.may_lack_references = not self._has_received
         elif self._is_kept and not packet.is_discard:
             self._awaited.setdefault(pts, self._sent)
 
     def received(self, raw: av.VideoFrame) -> None:
+        if self.may_lack_references and raw.pts is not None:
+            self._awaited = {pts: number for pts, number in self._awaited.items() if pts > raw.pts}
         self._has_received, self.may_lack_references = True, False
         if raw.interlaced_frame:
             self._is_kept = False
@@ -115,6 +121,8 @@ class _Ledger:
             self._awaited.pop(raw.pts, None)
 
     def has_lost(self, at_end: bool) -> bool:
+        if self.may_lack_references:
+            return False
         for pts, number in self._awaited.items():
             if self._sent - number <= _MOST_IN_FLIGHT:
                 break

@@ -2,19 +2,26 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import av
+from av.container import InputContainer
 from av.stream import Discard, Stream
 
 from gazecast.media.endings import TAIL_BYTES, is_cut_short
 from gazecast.media.matroska import MatroskaWalk
 from gazecast.media.reader import CUT_SHORT, Damage
 from gazecast.media.sources import Source, explain
-from gazecast.media.stored import Interrupted
+from gazecast.media.stored import Interrupted, Stored
+from gazecast.media.walks import FlvWalk, OggWalk, TransportWalk, Walk
 
-_FULLY_INDEXED = ("mov", "avi")
+_WALKS: dict[str, Callable[[Stored], Walk]] = {
+    "matroska": MatroskaWalk,
+    "mpegts": TransportWalk,
+    "flv": FlvWalk,
+    "ogg": OggWalk,
+}
 _ENDS_WITH_A_FRAME = {"yuv4mpegpipe": 0, "ivf": 12}  # and the bytes between a packet's position and its data
 _SIDE_MARGIN_S = 2.0
 
@@ -32,12 +39,15 @@ class Demuxer:
         for other in self._container.streams:
             if other.index != stream.index and other.type not in ("audio", "subtitle"):
                 other.discard = Discard.all
+        self.is_midway = False  # whether the packets given begin after the stream's first
         # Opening decodes a frame before anyone can tap, so what passes until then is kept.
         self._backlog: deque[av.Packet] = deque()
         self._taps = [self._backlog]
         self._sides_from_s = -math.inf
         self._sound_reached_s = -math.inf
-        self._walk = MatroskaWalk(source.stored) if self.format_name == "matroska" and source.stored else None
+        make_walk = _WALKS.get(self.format_name)
+        self._walk = make_walk(source.stored) if make_walk and source.stored else None
+        self._is_walk_lost = False
 
     def tap(self) -> deque[av.Packet]:
         self._taps.append(deque(self._backlog))
@@ -62,40 +72,41 @@ class Demuxer:
             self._seek(0, in_bytes=True)
         else:
             self._seek(index[0].timestamp if len(index) else self._stream.start_time or 0)
+        self.is_midway = False
 
     def _seek(self, place: int, in_bytes: bool = False) -> None:
         self._container.seek(place, stream=self._stream, unsupported_byte_offset=in_bytes)
+        self.is_midway = True
         for tap in self._taps:
             tap.clear()
         index = self._stream.index_entries
-        if self._walk is not None and len(index):
+        if isinstance(self._walk, MatroskaWalk) and len(index):  # whose packets don't tell where their cluster begins
             self._walk.jump_to(index[max(0, index.search_timestamp(place))].pos)
+        else:
+            self._is_walk_lost = True
 
     def packets(self) -> Iterator[av.Packet]:
         """Video packets from the next keyframe on. Raises Damage at a break, and at an end that comes too soon."""
-        packet = None
-        has_begun = False
-        doubt = None  # how many more packets may pass before a keyframe must clear a gap in a transport stream
+        packet, count = None, 0
+        continuity = _Continuity() if self.format_name == "mpegts" else None
         for packet in self._video_packets():
             self._check_structure(packet)
-            has_begun = has_begun or self._can_begin_with(packet)
-            if not has_begun:
+            if count == 0 and not self._can_begin_with(packet):
+                self.is_midway = True
                 continue
-            if packet.is_corrupt and not self._source.is_realtime:
-                if self.format_name != "mpegts":
-                    raise Damage(CUT_SHORT if self._is_cut_short(packet) else "a frame's data is incomplete")
-                doubt = doubt or 3
-            if doubt is not None:
-                # Joining two recordings breaks the packet counter too, but there a keyframe follows at once.
-                doubt = None if packet.is_keyframe else doubt - 1
-                if doubt == 0:
-                    raise Damage("packets are missing from the stream")
+            if self._source.is_realtime:
+                pass  # a live stream goes on after lost packets
+            elif continuity is not None:
+                continuity.check(packet)
+            elif packet.is_corrupt:
+                raise Damage(CUT_SHORT if self._is_cut_short(packet) else "a frame's data is incomplete")
+            count += 1
             yield packet
-        if self._walk is not None:
+        if self._walk is not None and not self._is_walk_lost:
             self._walk.finish()
-        if doubt is not None or self._is_cut_short(packet):
+        if (continuity is not None and continuity.is_in_doubt) or self._is_cut_short(packet):
             raise Damage(CUT_SHORT)
-        if packet is not None and self._falls_short_of_index(packet):
+        if packet is not None and self._falls_short_of_index(packet, count):
             raise Damage("it holds fewer frames than its index lists")
 
     def read_sides_until(self, end_s: float) -> None:
@@ -110,9 +121,7 @@ class Demuxer:
     def _video_packets(self) -> Iterator[av.Packet]:
         wanted = self._stream.index
         try:
-            for packet in self._container.demux():
-                if not packet.size:
-                    continue
+            for packet in real_packets(self._container):
                 if packet.stream_index == wanted:
                     yield packet
                 elif self._taps and packet.stream.type in ("audio", "subtitle"):
@@ -136,6 +145,9 @@ class Demuxer:
         if (stored := self._source.stored) is None:
             return
         if self._walk is not None:
+            if self._is_walk_lost and packet.pos is not None:
+                self._walk.jump_to(packet.pos)
+                self._is_walk_lost = False
             self._walk.advance(packet.pos or 0)
             stored.forget(self._walk.position)
         elif self._source.path is None:
@@ -155,17 +167,47 @@ class Demuxer:
             return (last.pos or 0) + _ENDS_WITH_A_FRAME[self.format_name] + last.size != stored.size
         return is_cut_short(self.format_name, stored)
 
-    def _falls_short_of_index(self, last: av.Packet) -> bool:
-        index, stream = self._stream.index_entries, self._stream
-        if last.dts is None:
-            return False
+    def _falls_short_of_index(self, last: av.Packet, count: int) -> bool:
+        index = self._stream.index_entries
         if self.format_name == "mxf":
-            return stream.duration is not None and last.dts + 4 < (stream.start_time or 0) + stream.duration
-        if self.format_name not in _FULLY_INDEXED or not len(index) or index[-1].size == 0:
+            return not self.is_midway and count < (self._stream.duration or 0)
+        if not len(index) or index[-1].size == 0:
             return False
         if self.format_name == "mov":
             return last.pos != index[-1].pos
-        return last.dts < index[-1].timestamp
+        return self.format_name == "avi" and last.dts is not None and last.dts < index[-1].timestamp
+
+
+class _Continuity:
+    """Tells lost packets in a transport stream from the join of two recordings. Both break the packet counter."""
+
+    def __init__(self) -> None:
+        self._grace = 0  # FFmpeg marks a packet up to two before the one that follows the break
+        self._last: av.Packet | None = None
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self._grace > 0
+
+    def check(self, packet: av.Packet) -> None:
+        last, self._last = self._last, packet
+        if self._grace:
+            step = packet.dts - last.dts if last is not None and last.dts is not None and packet.dts is not None else 0
+            skips_frames = last is not None and 1.5 * (last.duration or math.inf) < step < 1 / packet.time_base
+            self._grace = 0 if packet.is_keyframe else self._grace - 1
+            if skips_frames or not (self._grace or packet.is_keyframe):
+                raise Damage("packets are missing from the stream")
+        elif packet.is_corrupt:
+            self._grace = 2
+
+
+def real_packets(container: InputContainer) -> Iterator[av.Packet]:
+    """The packets that hold data, of all streams."""
+    for packet in container.demux():
+        if packet.size:
+            yield packet
+        elif packet.pos is None and packet.dts is None:
+            return  # PyAV's empty packets at the end, past which it fails if a stream appeared midway
 
 
 def _seconds(packet: av.Packet, default: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from gazecast.media.stored import Stored
 
-TAIL_BYTES = 1 << 17  # enough for the last Ogg page or MPEG pack
+TAIL_BYTES = 1 << 17  # enough for the last MPEG pack
 
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
@@ -48,12 +48,6 @@ def _avi(stored: Stored) -> bool:
     return False
 
 
-def _transport_stream(stored: Stored) -> bool:
-    """Packets are 188 bytes and begin with 0x47; Blu-ray puts 4 bytes before each, and DVB 16 after."""
-    tail = _tail(stored)
-    return not any(tail[-last::-stride][:3] == b"GGG" for last, stride in ((188, 188), (188, 192), (204, 204)))
-
-
 def _program_stream(stored: Stored) -> bool:
     tail = _tail(stored)
     position = tail.rfind(b"\0\0\1\xba")
@@ -66,13 +60,6 @@ def _program_stream(stored: Stored) -> bool:
     return position > len(tail)
 
 
-def _flv(stored: Stored) -> bool:
-    """Each tag is followed by its size."""
-    size = int.from_bytes(stored.at(stored.size - 4, 4))
-    header = stored.at(stored.size - 4 - size, 4)
-    return size > min(stored.size, 1 << 24) or (bool(header) and int.from_bytes(header[1:]) + 11 != size)
-
-
 def _asf(stored: Stored) -> bool:
     head = stored.at(0, TAIL_BYTES)
     start = head.find(_ASF_FILE_PROPERTIES)
@@ -82,13 +69,6 @@ def _asf(stored: Stored) -> bool:
     return not flags & 1 and size > stored.size  # a broadcast's size is not valid
 
 
-def _ogg(stored: Stored) -> bool:
-    """The last page is whole, and is marked as the end of its stream."""
-    tail = _tail(stored)
-    page = tail[tail.rfind(b"OggS\0") :]
-    return len(page) < 27 or not page[5] & 4 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
-
-
 def _gif(stored: Stored) -> bool:
     return not _tail(stored).rstrip(b"\0\r\n").endswith(b"\0;")
 
@@ -96,10 +76,7 @@ def _gif(stored: Stored) -> bool:
 _CHECKS: dict[str, Callable[[Stored], bool]] = {
     "mov": _mp4,
     "avi": _avi,
-    "mpegts": _transport_stream,
     "mpeg": _program_stream,
-    "flv": _flv,
     "asf": _asf,
-    "ogg": _ogg,
     "gif": _gif,
 }

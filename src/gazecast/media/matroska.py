@@ -1,10 +1,10 @@
-"""Follows a Matroska file's structure behind FFmpeg, which skips a damaged cluster without returning an error."""
+"""The structure of Matroska and WebM files."""
 
 import math
 import zlib
 
-from gazecast.media.reader import CUT_SHORT, Damage
-from gazecast.media.stored import Stored
+from gazecast.media.reader import Damage
+from gazecast.media.walks import Walk
 
 # Element IDs of RFC 9559 and RFC 8794.
 _SEGMENT, _CLUSTER, _CRC, _VOID = 0x18538067, 0x1F43B675, 0xBF, 0xEC
@@ -14,38 +14,22 @@ _ABOVE_CLUSTER = {0x1A45DFA3, 0x114D9B74, 0x1549A966, 0x1654AE6B, 0x1C53BB6B, 0x
 _KNOWN = {_SEGMENT, _CLUSTER} | _ANYWHERE | _IN_CLUSTER | _ABOVE_CLUSTER
 
 
-class MatroskaWalk:
+class MatroskaWalk(Walk):
     """Checks that each element follows the last, and that each cluster with a checksum matches it."""
 
-    def __init__(self, stored: Stored) -> None:
-        self._stored = stored
-        self._segment_end = math.inf
-        self.jump_to(0)
-
     def jump_to(self, position: int) -> None:
-        """Go on from the start of a cluster, after a seek."""
         self.position = position
         self._cluster_start, self._cluster_end = 0, math.inf
         self._expected_crc: int | None = None
         self._crc = 0
 
-    def advance(self, up_to: float) -> None:
-        """Check every element that begins before a position."""
-        while self.position < min(up_to, self._segment_end):
-            self._step()
+    def _is_unfinished(self) -> bool:
+        return self._cluster_end < math.inf
 
-    def finish(self) -> None:
-        size = self._stored.size
-        if size < self._segment_end < math.inf:
-            raise Damage(CUT_SHORT)
-        self.advance(size)
-        if self.position > size or size < self._cluster_end < math.inf:
-            raise Damage(CUT_SHORT)
-
-    def _step(self) -> None:
+    def _step(self, up_to: int) -> None:
         identity, body, end = self._header()
         if identity == _SEGMENT:
-            self.position, self._segment_end = body, end
+            self.position, self._end = body, end
         elif identity == _CLUSTER:
             self.jump_to(body)
             self._cluster_start, self._cluster_end = body, end
@@ -68,12 +52,9 @@ class MatroskaWalk:
         id_length = 9 - header[0].bit_length()
         identity = int.from_bytes(header[:id_length])
         if identity not in _KNOWN or header[id_length] == 0:
-            raise Damage(CUT_SHORT) if self.position + 12 > self._stored.size else self._broken()
+            raise self._broken(12)
         size_length = 9 - header[id_length].bit_length()
         unknown = (1 << 7 * size_length) - 1
         size = int.from_bytes(header[id_length : id_length + size_length]) & unknown
         body = self.position + id_length + size_length
         return identity, body, math.inf if size == unknown else body + size
-
-    def _broken(self) -> Damage:
-        return Damage(f"the file's structure is broken at byte {self.position}")

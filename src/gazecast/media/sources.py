@@ -31,8 +31,16 @@ _FORMATS = (
 )
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"[playlist]", b"v=0\n", b"v=0\r")
 _TRANSPORTS = {
-    "http": "tcp", "https": "tls,tcp", "rtsp": "tcp", "rtsps": "tls,tcp", "rtmp": "tcp", "rtmps": "tls,tcp",
-    "tcp": "tcp", "udp": "udp", "rtp": "udp", "srt": "udp",
+    "http": "tcp",
+    "https": "tls,tcp",
+    "rtsp": "tcp",
+    "rtsps": "tls,tcp",
+    "rtmp": "tcp",
+    "rtmps": "tls,tcp",
+    "tcp": "tcp",
+    "udp": "udp",
+    "rtp": "udp",
+    "srt": "udp",
 }
 _CAMERA_FORMATS = {"darwin": "avfoundation", "win32": "dshow"}
 _PICTURES_BESIDE = Disposition.attached_pic | Disposition.timed_thumbnails

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Self
 
@@ -110,10 +110,10 @@ def open_video(source: str | Path, options: ReadOptions = _WHOLE) -> Video:
     return Video(source, options)
 
 
-def frame_times(source: str | Path, options: ReadOptions = _WHOLE) -> NDArray[np.float64]:
-    """The `time_s` of every frame that `open_video` gives, found without decoding where that is safe."""
-    with open_video(source, options) as video:
-        is_whole = options.start_s is None and options.end_s is None
+def frame_times(source: str | Path | Video, options: ReadOptions = _WHOLE) -> NDArray[np.float64]:
+    """The `time_s` of every frame, found without decoding where that is safe. An open Video may be used up by it."""
+    with nullcontext(source) if isinstance(source, Video) else open_video(source, options) as video:
+        is_whole = video.options.start_s is None and video.options.end_s is None
         listed = video._reader.listed_times() if is_whole else None
         times = np.array(listed or [frame.time_s for frame in video])
     return times - times[0]
