@@ -10,21 +10,21 @@ from gazecast.uses.saved import open_maps, with_saved_maps
 
 @pytest.fixture(scope="module")
 def clip(tmp_path_factory):
-    frames = footage.pictures(7) + footage.pictures(5, scene=1)
+    frames = footage.pictures(7) + [footage.picture(0.5, scene=1)] * 5
     return footage.write_video(tmp_path_factory.mktemp("clip") / "clip.mp4", frames)
 
 
 @pytest.mark.parametrize("name", ["maps.npy", "maps/", "maps.mp4"])
 def test_each_kind_of_maps_reads_back_with_its_cuts(clip, model, tmp_path, name):
     predict_file(clip, maps=tmp_path / "exact.npy", model=model)
-    predict_file(clip, maps=f"{tmp_path}/{name}", model=model)
+    predict_file(clip, maps=f"{tmp_path}/{name}", size=96, model=model)
     exact = np.load(tmp_path / "exact.npy")
     with with_saved_maps(clip, tmp_path / name) as stream:
         predictions = list(stream)
     assert [prediction.frame.index for prediction in predictions if prediction.is_cut] == [7]
     for prediction, expected in zip(predictions, exact, strict=True):
         assert prediction.map.sum() == pytest.approx(1)
-        assert np.abs(prediction.map - expected).sum() < 0.08
+        assert np.corrcoef(prediction.map.ravel(), expected.ravel())[0, 1] > 0.995
     maps = open_maps(tmp_path / name)
     for index in (-1, 2, 2, 0):
         np.testing.assert_array_equal(maps[index], predictions[index].map)

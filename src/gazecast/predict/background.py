@@ -14,6 +14,8 @@ class Background(Generic[Item]):
     def __init__(self, source: Iterable[Item], capacity: int, name: str) -> None:
         self._items: deque[Item] = deque()
         self._capacity = capacity
+        # Waking the other side for several items at once spares most switches between threads.
+        self._batch = (capacity + 1) // 2
         self._changed = threading.Condition()
         self._error: BaseException | None = None
         self._is_over = False
@@ -29,7 +31,8 @@ class Background(Generic[Item]):
         with self._changed:
             self._changed.wait_for(lambda: self._items or self._is_over)
             if self._items:
-                self._changed.notify_all()
+                if len(self._items) - 1 <= self._capacity - self._batch:
+                    self._changed.notify_all()
                 return self._items.popleft()
             error, self._error = self._error, None
         raise error or StopIteration
@@ -55,7 +58,8 @@ class Background(Generic[Item]):
                     if self._is_over:
                         return
                     self._items.append(item)
-                    self._changed.notify_all()
+                    if len(self._items) >= self._batch:
+                        self._changed.notify_all()
         except BaseException as error:
             self._error = error
         finally:

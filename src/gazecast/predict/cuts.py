@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 
 Thumbnail = NDArray[np.uint8]
 Grey = NDArray[np.float32]
+Part = tuple[slice, slice]
+
+_ALL = np.s_[:, :]
 
 # In grey levels.
 _BLANK_RANGE = 12  # From the darkest to the brightest of a frame that shows nothing.
@@ -22,6 +25,7 @@ _BAR = 6
 _DARK = 32
 _BURNT_OUT = 250
 _LEAST_CHANGE = 2.5
+_OTHER_LIGHT = 12
 
 _JUMP = 1.3  # A cut changes the picture this many times as much as the frames before it did.
 _MEMORY_S = 0.25  # How fast the recent change is forgotten. It spans repeated frames, as in animation.
@@ -69,7 +73,12 @@ class Cuts(NamedTuple):
 def likeness(before: Thumbnail, after: Thumbnail) -> float:
     """How much of their detail two thumbnails share, whatever the motion and lighting: 0.2 by chance, and up to 1."""
     one, other = _without_bars(before.astype(np.float32), after.astype(np.float32))
-    one, other = _aligned(_detail(_burnt_like(one, other)), _detail(_burnt_like(other, one)))
+    details = _detail(_burnt_like(one, other)), _detail(_burnt_like(other, one))
+    here, there = _overlap(*details)
+    # A jump in place and in lighting at once is a like subject in another shot, and no pan.
+    if abs(one[here].mean() - other[there].mean()) > _OTHER_LIGHT and one[here].size < 0.9 * one.size:
+        here = there = _ALL
+    one, other = details[0][here], details[1][there]
     rows, columns = (max(1, side // _BLOCK) for side in one.shape)
     height, width = one.shape[0] // rows, one.shape[1] // columns
     one, other = one[: rows * height, : columns * width], other[: rows * height, : columns * width]
@@ -110,17 +119,17 @@ def _detail(grey: Grey) -> Grey:
     return detail / (np.sqrt(_blurred(detail**2, 2)) + 4)
 
 
-def _aligned(one: Grey, other: Grey) -> tuple[Grey, Grey]:
+def _overlap(one: Grey, other: Grey) -> tuple[Part, Part]:
     """Where the two overlap once the camera's motion, of up to a third of the frame, is taken out."""
     height, width = one.shape
     match = np.fft.irfft2(np.fft.rfft2(one) * np.fft.rfft2(other).conj(), one.shape)
     down, across = divmod(int(match.argmax()), width)
     down, across = (down + height // 2) % height - height // 2, (across + width // 2) % width - width // 2
     if abs(down) > height // 3 or abs(across) > width // 3:
-        return one, other
+        return _ALL, _ALL
     return (
-        one[max(down, 0) : height + min(down, 0), max(across, 0) : width + min(across, 0)],
-        other[max(-down, 0) : height + min(-down, 0), max(-across, 0) : width + min(-across, 0)],
+        np.s_[max(down, 0) : height + min(down, 0), max(across, 0) : width + min(across, 0)],
+        np.s_[max(-down, 0) : height + min(-down, 0), max(-across, 0) : width + min(-across, 0)],
     )
 
 
