@@ -108,8 +108,7 @@ def test_someone_elses_numbered_pictures_are_never_replaced(source, model, tmp_p
     assert Image.open(tmp_path / "0001.png").size == (4, 4)
 
 
-def test_names_sort_in_order_past_9999_frames(tmp_path, monkeypatch):
-    monkeypatch.setattr("gazecast.uses.maps._save_png", lambda _, path: path.touch())
+def test_names_sort_in_order_past_9999_frames(tmp_path):
     with folder_maps(tmp_path, (2, 2)) as write:
         for _ in range(10_001):
             write(np.ones((2, 2)), None)

@@ -116,6 +116,48 @@ def test_a_part_takes_its_own_stretch_of_sound_and_subtitles(film, tmp_path, suf
         assert container.duration / av.time_base == pytest.approx(1.2, abs=0.06)
 
 
+@pytest.mark.parametrize("second_starts_s", [0, 500])
+def test_sound_follows_the_picture_over_a_jump_of_a_broadcasts_clock(tmp_path, second_starts_s):
+    whole = clip(tmp_path / "whole.ts", 40, 64, 36, rate=10, sound=True, options={"bf": "0"})
+    for name, shift_s, sound_ends_s in (("a.ts", 0, 3.5), ("b.ts", second_starts_s, 5)):
+        with av.open(whole) as source, av.open(tmp_path / name, "w") as part:
+            copies = {stream: part.add_stream_from_template(stream) for stream in source.streams}
+            for packet in source.demux():
+                if packet.size and (packet.stream.type == "video" or packet.pts < sound_ends_s * 90_000):
+                    packet.pts = packet.dts = packet.pts + shift_s * 90_000
+                    packet.stream = copies[packet.stream]
+                    part.mux(packet)
+    (tmp_path / "joined.ts").write_bytes((tmp_path / "a.ts").read_bytes() + (tmp_path / "b.ts").read_bytes())
+    out = rewrite(tmp_path / "joined.ts", tmp_path / "out.mp4").path
+    assert beep_times(out)[-3:] == pytest.approx(frame_times(out)[[50, 60, 70]], abs=0.005)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".webm"], ids=["copied", "converted"])
+def test_sound_comes_back_in_its_place_after_a_long_silence(tmp_path, suffix):
+    whole = clip(tmp_path / "whole.mp4", 20, 64, 36, rate=1, sound=True)
+    with av.open(whole) as source, av.open(tmp_path / "in.mkv", "w") as gapped:
+        copies = {stream: gapped.add_stream_from_template(stream) for stream in source.streams}
+        for packet in source.demux():
+            if packet.size and (packet.stream.type == "video" or not 1.5 < packet.pts * packet.time_base < 17.5):
+                packet.stream = copies[packet.stream]
+                gapped.mux(packet)
+    out = rewrite(tmp_path / "in.mkv", tmp_path / f"out{suffix}").path
+    assert beep_times(out)[-3:] - frame_times(out)[0] == pytest.approx([1, 18, 19], abs=0.005)
+
+
+def test_two_writers_on_one_video_each_get_the_sound(film, tmp_path):
+    with (
+        open_video(film) as video,
+        VideoWriter(tmp_path / "a.mp4", video) as one,
+        VideoWriter(tmp_path / "b.mov", video, for_browser=True) as other,
+    ):
+        for frame in video:
+            one.write(frame.upright(), frame)
+            other.write(frame.upright(), frame)
+    for path in (one.path, other.path):
+        assert beep_times(path, 1)[-2:] == pytest.approx([1, 2], abs=0.005)
+
+
 def test_switches_for_a_browser_and_for_silence(film, tmp_path):
     assert streams_of(rewrite(film, tmp_path / "a.mp4", for_browser=True).path) == ["h264", "aac", "aac"]
     assert streams_of(rewrite(film, tmp_path / "b.mp4", sound=False).path) == ["h264"]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["VideoWriter", "check_video_output"]
 
 _TICKS_PER_S = 90_000
+_LEAST_JUMP_S = 0.5  # smaller differences come from frames stored out of order
 _LONGEST_LEAD_S = 60.0  # sound that claims to start earlier than this before the picture is on another clock
 
 
@@ -55,19 +56,20 @@ class VideoWriter:
         self.path = Path(path)
         self.notices: list[str] = []
         self.video_bytes = 0
+        self.lead_s = 0.0  # when the first frame is shown: later than 0 if the sound starts before it
         self._container = check_video_output(path, codec)
         self._video, self._size = video, (width, height)
         self._codec, self._options = codec or self._container.video_encoder, dict(options or {})
         self._keep_depth, self._for_browser = keep_depth, for_browser
         self._layout = video.info.stereo if keep_stereo else None
-        self._side_streams = list(video.side_streams) if sound else []
+        self._side_streams: list[Any] = list(video.side_streams) if sound else []
         self._side_packets = video.tap_side_packets() if self._side_streams else deque()
         self._tick = _tick_for(video.info.rate)
         self._output: OutputContainer | None = None
         self._lanes: dict[int, Lane] = {}
         self._durations: dict[int, int] = {}
         self._last_pts = -1
-        self._end_s = 0.0
+        self._end_s = self._shift_s = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -86,8 +88,8 @@ class VideoWriter:
         with self._naming_errors():
             if self._output is None:
                 self._open(picture, frame)
-            time_s = frame.time_s + self._lead_s
-            self._end_s = time_s + frame.duration_s
+            time_s = frame.time_s + self.lead_s
+            self._end_s, self._shift_s = time_s + frame.duration_s, time_s - _stored_time_s(frame)
             self._last_pts = max(round(time_s / self._tick), self._last_pts + 1)
             self._durations[self._last_pts] = max(round(frame.duration_s / self._tick), 1)
             picture = self._conform(picture)
@@ -112,8 +114,7 @@ class VideoWriter:
         width, height = self._size[0] or picture.width, self._size[1] or picture.height
         pixel_format = deepest_format(picture, self._codec) if self._keep_depth else "yuv420p"
         self._conform = Conformer(width, height, pixel_format)
-        self._lead_s = self._sound_lead_s(frame)
-        self._origin_s = frame.source_time_s - frame.time_s - self._lead_s
+        self.lead_s = self._sound_lead_s(frame)
         # The prefix keeps FFmpeg from reading a name with a colon as a protocol.
         self._output = output = av.open(
             f"file:{os.path.abspath(self.path)}",
@@ -181,9 +182,9 @@ class VideoWriter:
         while self._side_packets:
             packet = self._side_packets.popleft()
             if lane := self._lanes.get(packet.stream_index):
-                lane.take(packet, self._origin_s)
+                lane.waiting.append(packet)
         for lane in self._lanes.values():
-            for packet in lane.release(until_s):
+            for packet in lane.release(self._shift_s, until_s):
                 self._output.mux(packet)
 
     @contextmanager
@@ -192,6 +193,13 @@ class VideoWriter:
             yield
         except av.FFmpegError as error:
             raise GazecastError(f"{self.path}: can't be written: {error.strerror}") from error
+
+
+def _stored_time_s(frame: "Frame") -> float:
+    """The frame's time on the clock of the sound packets. `source_time_s` has that clock's jumps taken out."""
+    stamp, tick = frame.raw.pts, frame.raw.time_base
+    stored_s = frame.source_time_s if stamp is None or tick is None else float(stamp * tick)
+    return stored_s if abs(stored_s - frame.source_time_s) > _LEAST_JUMP_S else frame.source_time_s
 
 
 def _tick_for(rate: Fraction) -> Fraction:

@@ -1,5 +1,7 @@
 """Sound and subtitles on their way from an input to an output: copied where they fit, else converted."""
 
+import io
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
@@ -15,7 +17,8 @@ _BITMAP_SUBTITLES = ("dvd_subtitle", "dvb_subtitle", "dvb_teletext", "hdmv_pgs_s
 _SOUND_BITS_PER_CHANNEL_S = 96_000
 _STANDARD_LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "4.0", 5: "5.0", 6: "5.1", 7: "6.1", 8: "7.1"}
 _PREROLL_S = 0.1  # transform codecs need the packets before a cut to decode the first one after it
-_CLOCK_JUMP_S = 1.0
+_JUMP_S = 2.0  # sound and picture that are stored together lie closer than this
+_LONGEST_GAP_S = 10.0
 
 
 class Lane:
@@ -24,43 +27,56 @@ class Lane:
     def __init__(self, source: Any, target: Any, preroll_s: float = 0.0) -> None:
         self.source, self.target = source, target
         self.waiting: deque[av.Packet] = deque()
-        self._preroll_s = preroll_s
+        self._tick_s, self._preroll_s = float(source.time_base), preroll_s
+        self._is_sound = source.type == "audio"
+        self._shift: int | None = None  # from the input's clock to the output's, in this stream's ticks
         self._last_pts: int | None = None
-        self._next_pts: int | None = None
-        self._jump = 0
+        self._next_pts = 0
         target.metadata.update({key: source.metadata[key] for key in _KEPT_TAGS if key in source.metadata})
         target.disposition = source.disposition.value
 
-    def take(self, packet: av.Packet, origin_s: float) -> None:
-        """Queue a copy of `packet` on the output's clock, which is zero at `origin_s` of the input's."""
-        tick = self.source.time_base
-        pts = self._next_pts if packet.pts is None else packet.pts - round(origin_s / tick) + self._jump
-        if pts is None:
-            return
-        if self._last_pts is not None and self._next_pts is not None and self.source.type == "audio":
-            if (self._last_pts - pts) * tick > _CLOCK_JUMP_S:  # joined broadcast captures start their clock again
-                self._jump += self._next_pts - pts
-                pts = self._next_pts
-            pts = max(pts, self._last_pts + 1)  # muxers refuse times that stand still
-        duration = packet.duration or 0
-        self._last_pts, self._next_pts = pts, pts + duration
-        if self.source.type == "subtitle" and pts < 0 < pts + duration:
-            pts, duration = 0, pts + duration
-        if pts * tick < -self._preroll_s:
-            return
-        copy: av.Packet = av.Packet(packet.size)  # other writers may hold the same packet
-        copy.update(packet)
-        for side_data in packet.iter_sidedata():
-            copy.set_sidedata(side_data)
-        copy.time_base, copy.pts, copy.dts, copy.duration = tick, pts, pts, duration
-        copy.is_keyframe = packet.is_keyframe
-        self.waiting.append(copy)
+    def release(self, picture_shift_s: float, picture_s: float) -> Iterator[av.Packet]:
+        """The packets that begin before the picture's time in the output, to which it was moved by the shift."""
+        while self.waiting:
+            pts = self._place(self.waiting[0], picture_s, round(picture_shift_s / self._tick_s))
+            if pts is None or pts * self._tick_s >= picture_s:
+                return
+            packet = self.waiting.popleft()
+            duration = packet.duration or 0
+            if not self._is_sound and pts < 0 < pts + duration:
+                pts, duration = 0, pts + duration  # a cue that is still showing when a part begins
+            if self._last_pts is not None and pts < self._last_pts + self._is_sound:
+                continue  # muxers refuse times that go back
+            self._last_pts, self._next_pts = pts, pts + duration
+            if pts * self._tick_s >= -self._preroll_s:
+                for converted in self.convert(_retimed(packet, pts, duration, self.source.time_base)):
+                    converted.stream = self.target
+                    yield converted
 
-    def release(self, until_s: float) -> Iterator[av.Packet]:
-        while self.waiting and (self.waiting[0].pts or 0) * self.source.time_base < until_s:
-            for packet in self.convert(self.waiting.popleft()):
-                packet.stream = self.target
-                yield packet
+    def _place(self, packet: av.Packet, picture_s: float, picture_shift: int) -> int | None:
+        """The packet's time in the output, or None while that depends on pictures still to come.
+
+        The clock of a broadcast capture jumps where parts were joined. The sound must then move as the picture did,
+        which may meet the jump a little later.
+        """
+        if packet.pts is None:
+            return self._next_pts
+        if self._shift is None or self._last_pts is None or not self._is_sound:
+            self._shift = picture_shift
+            return packet.pts + self._shift
+        step_s = (packet.pts + self._shift - self._next_pts) * self._tick_s
+        if not -_JUMP_S / 2 < step_s < _LONGEST_GAP_S:
+            as_picture_s, due_s = (packet.pts + picture_shift) * self._tick_s, self._next_pts * self._tick_s
+            if due_s - _JUMP_S < as_picture_s < max(due_s, picture_s) + _LONGEST_GAP_S:
+                self._shift = picture_shift
+            elif picture_s < due_s + _JUMP_S or (step_s > 0 and not self._goes_back()):
+                return None  # the picture has yet to reach the jump, or the end of a long silence
+            else:  # a fault in this stream alone
+                self._shift = self._next_pts - packet.pts
+        return packet.pts + self._shift
+
+    def _goes_back(self) -> bool:
+        return len(self.waiting) > 1 and (self.waiting[1].pts or math.inf) < (self.waiting[0].pts or 0)
 
     def convert(self, packet: av.Packet) -> Iterable[av.Packet]:
         return [packet]
@@ -79,20 +95,25 @@ class _ConvertedSound(Lane):
         target: Any = output.add_stream(encoder, rate, layout=layout, time_base=Fraction(1, rate))
         target.bit_rate = min(_SOUND_BITS_PER_CHANNEL_S, 4 * rate) * target.layout.nb_channels
         super().__init__(source, target, _PREROLL_S)
+        self._decoder = _own_decoder(source)
         self._graph: av.filter.Graph | None = None
         self._form: tuple[object, ...] = ()
         self._samples_written = 0
 
     def convert(self, packet: av.Packet) -> Iterator[av.Packet]:
         try:
-            frames = self.source.codec_context.decode(packet)
-        except av.InvalidDataError:
+            frames = self._decoder.decode(packet)
+        except av.FFmpegError:
             return  # a damaged packet becomes a moment of silence, as in a player
         for frame in frames:
             frame.time_base = self.source.time_base
             form = frame.format.name, frame.layout.name, frame.rate
-            if self._graph is None or form != self._form:  # broadcasts switch between stereo and surround
+            due = round((frame.time or 0) * self.target.rate)
+            is_after_gap = due - self._samples_written > _LONGEST_GAP_S * self.target.rate
+            if form != self._form or is_after_gap:  # broadcasts switch between stereo and surround
                 yield from self._drain(None)
+                if is_after_gap:  # too long to fill with silence
+                    self._samples_written = due
                 self._graph, self._form = self._resampler(frame), form
             yield from self._drain(frame)
 
@@ -103,11 +124,16 @@ class _ConvertedSound(Lane):
     def _resampler(self, frame: av.AudioFrame) -> av.filter.Graph:
         """Fills gaps with silence and trims overlaps, so that the count of samples is the clock."""
         graph, target = av.filter.Graph(), self.target
+        first_sample = round(self._samples_written * frame.rate / target.rate)  # counted at the input's rate
+        channels = frame.layout.nb_channels
+        # Past eight, channels are separate tracks or ambisonics with no standard mix; the first two are the programme.
+        picked = [] if channels in _STANDARD_LAYOUTS else [graph.add("pan", "stereo|c0=c0|c1=c1")]
         graph.link_nodes(
             graph.add_abuffer(
                 sample_rate=frame.rate, format=frame.format.name, layout=frame.layout.name, time_base=frame.time_base
             ),
-            graph.add("aresample", f"{target.rate}:async=1:first_pts={self._samples_written}"),
+            *picked,
+            graph.add("aresample", f"{target.rate}:async=1:first_pts={first_sample}"),
             graph.add("aformat", f"sample_fmts={target.format.name}:channel_layouts={target.layout.name}"),
             graph.add("abuffersink"),
         ).configure()
@@ -137,13 +163,30 @@ class _ConvertedSubtitles(Lane):
     def convert(self, packet: av.Packet) -> Iterator[av.Packet]:
         try:
             cue = self.source.codec_context.decode2(packet)
-        except av.InvalidDataError:
+        except av.FFmpegError:
             return
         if cue and any(line.dialogue for line in cue):  # MP4 fills the gaps between cues with empty ones
             converted = self.target.codec_context.encode_subtitle(cue)
             converted.time_base, converted.duration = packet.time_base, packet.duration
             converted.pts = converted.dts = packet.pts
             yield converted
+
+
+def _own_decoder(source: Any) -> Any:
+    """A decoder with the stream's parameters. The stream's own has state, which two writers must not share."""
+    scratch = av.open(io.BytesIO(), "w", format="null")
+    return scratch.add_stream_from_template(source, opaque=True).codec_context
+
+
+def _retimed(packet: av.Packet, pts: int, duration: int, tick: Fraction) -> av.Packet:
+    """A copy, since other writers may hold the same packet."""
+    copy: av.Packet = av.Packet(packet.size)
+    copy.update(bytes(packet))
+    for side_data in packet.iter_sidedata():
+        copy.set_sidedata(side_data)
+    copy.time_base, copy.pts, copy.dts, copy.duration = tick, pts, pts, duration
+    copy.is_keyframe = packet.is_keyframe
+    return copy
 
 
 def add_lanes(
@@ -166,6 +209,8 @@ def add_lanes(
                 lanes[source.index] = Lane(source, output.add_stream_from_template(source), preroll_s)
             else:
                 lanes[source.index] = _ConvertedSound(source, output, container.sound_encoder)
+                if source.layout.nb_channels not in _STANDARD_LAYOUTS:
+                    left_out.append(f"sound stream {source.index} keeps only its first two channels")
         elif for_browser:
             continue
         elif codec in container.subtitle_codecs:

@@ -75,11 +75,10 @@ class YuvPainter:
     def paint(self, luma: Pixels, blue: Pixels, red: Pixels, map: NDArray) -> None:
         """Blend `map` over the whole of the given planes, in place."""
         levels = heat_levels(map)
-        visible = levels >= _FIRST_VISIBLE_LEVEL
-        if not visible.any():
+        if not levels.any():
             return
-        map_rows, rows = _span(visible.any(axis=1), luma.shape[0] // 2)
-        map_columns, columns = _span(visible.any(axis=0), luma.shape[1] // 2)
+        map_rows, rows = _span(levels.max(axis=1), luma.shape[0] // 2)
+        map_columns, columns = _span(levels.max(axis=0), luma.shape[1] // 2)
         height, width = 2 * (rows.stop - rows.start), 2 * (columns.stop - columns.start)
         if not height or not width:
             return
@@ -95,9 +94,9 @@ class YuvPainter:
         _blend(red[rows, columns], colours[2], opacity)
 
 
-def _span(is_hot: NDArray[np.bool_], samples: int) -> tuple[slice, slice]:
+def _span(highest: Pixels, samples: int) -> tuple[slice, slice]:
     """The cells along one axis that hold heat, with a clear one on each side, and the chroma samples under them."""
-    hot, cells = np.flatnonzero(is_hot), len(is_hot)
+    hot, cells = np.flatnonzero(highest >= _FIRST_VISIBLE_LEVEL), len(highest)
     first = max((hot[0] - 1) // _BOX_STEP * _BOX_STEP, 0)
     stop = min(math.ceil((hot[-1] + 2) / _BOX_STEP) * _BOX_STEP, cells)
     return slice(first, stop), slice(round(first * samples / cells), round(stop * samples / cells))

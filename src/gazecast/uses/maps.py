@@ -1,6 +1,7 @@
 """Writing maps as they come: to a NumPy file, a folder of grey pictures, one grey picture or a grey video."""
 
 import os
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,21 +10,21 @@ from typing import BinaryIO, Literal
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
-from PIL import Image
-from PIL.PngImagePlugin import PngInfo
 
 from gazecast.errors import GazecastError
 from gazecast.media import Frame, Video
 from gazecast.media.writer import VideoWriter
 from gazecast.media.writer_formats import CONTAINERS
 from gazecast.predict.maps import Map, resize_map
-from gazecast.uses.heat import Pixels, plane_arrays
 
 MapsKind = Literal["array", "folder", "picture", "video"]
 MapSink = Callable[[Map, Frame], None]
 Size = tuple[int, int]
 
-_SIGNATURE = ("Software", "gazecast maps")
+# A PNG text chunk, placed right after the header, by which --overwrite knows our files from the user's.
+_TEXT = b"Software\0gazecast maps"
+_SIGNATURE = len(_TEXT).to_bytes(4) + b"tEXt" + _TEXT + zlib.crc32(b"tEXt" + _TEXT).to_bytes(4)
+_PNG_HEADER_BYTES = 33
 _GREY_VIDEO_OPTIONS = {
     "libx264": {"crf": "14", "preset": "ultrafast", "threads": "2"},
     "libvpx-vp9": {"crf": "15", "deadline": "realtime", "cpu-used": "8"},
@@ -62,12 +63,12 @@ def array_maps(path: Path, size: Size) -> Iterator[MapSink]:
 @contextmanager
 def folder_maps(folder: Path, size: Size) -> Iterator[MapSink]:
     """0001.png, 0002.png and so on, as in DHF1K. Past 9999 frames all names get longer, so that they still sort."""
-    count, grey = 0, _Greys(size)
+    count, encode = 0, _PngEncoder(size)
 
     def write(map: Map, _: Frame) -> None:
         nonlocal count
         count += 1
-        _save_png(grey.pixels(map), folder / f"{count:04}.png")
+        (folder / f"{count:04}.png").write_bytes(encode(map))
 
     yield write
     digits = len(str(count))
@@ -79,16 +80,20 @@ def folder_maps(folder: Path, size: Size) -> Iterator[MapSink]:
 @contextmanager
 def picture_map(path: Path, size: Size) -> Iterator[MapSink]:
     """The grey picture of a still picture's one map."""
-    yield lambda map, _: _save_png(_Greys(size).pixels(map), path)
+
+    def write(map: Map, _: Frame) -> None:
+        path.write_bytes(_PngEncoder(size)(map))
+
+    yield write
 
 
 @contextmanager
 def video_maps(path: Path, size: Size, video: Video) -> Iterator[MapSink]:
     """A silent grey video with the timing of `video`."""
-    grey = _Greys((size[0] + size[0] % 2, size[1] + size[1] % 2))
+    width, height = (side + side % 2 for side in size)
     options = _GREY_VIDEO_OPTIONS[CONTAINERS[path.suffix.lower()].video_encoder]
-    with VideoWriter(path, video, options=options, sound=False) as writer:
-        yield lambda map, frame: writer.write(grey.frame(map), frame)
+    with VideoWriter(path, video, width=width, height=height, options=options, sound=False) as writer:
+        yield lambda map, frame: writer.write(_grey(map), frame)
 
 
 def is_our_map(path: Path) -> bool:
@@ -96,7 +101,7 @@ def is_our_map(path: Path) -> bool:
     if not (_has_map_name(path) and path.is_file() and not path.is_symlink()):
         return False
     with path.open("rb") as file:
-        return "\0".join(_SIGNATURE).encode() in file.read(128)
+        return file.read(_PNG_HEADER_BYTES + len(_SIGNATURE)).endswith(_SIGNATURE)
 
 
 def check_no_foreign_pictures(folder: Path) -> None:
@@ -110,25 +115,24 @@ def _has_map_name(path: Path) -> bool:
     return path.suffix.lower() == ".png" and path.stem.isdecimal()
 
 
-class _Greys:
-    """Maps as 8-bit grey of one size, from black at no attention to white at each map's peak."""
+def _grey(map: Map) -> av.VideoFrame:
+    """From black at no attention to white at the map's peak."""
+    return av.VideoFrame.from_ndarray((map * (255 / map.max()) + 0.5).astype(np.uint8), "gray")
+
+
+class _PngEncoder:
+    """FFmpeg's, which is three times as fast as Pillow's because it needn't try every filter on every row."""
 
     def __init__(self, size: Size) -> None:
-        self._size = size
-        self._scaler = VideoReformatter()
+        self._size, self._scaler = size, VideoReformatter()
+        self._codec = av.CodecContext.create("png", "w")
+        self._codec.width, self._codec.height, self._codec.pix_fmt = *size, "gray"
+        self._codec.thread_count, self._codec.options = 1, {"compression_level": "1", "pred": "sub"}
 
-    def frame(self, map: Map) -> av.VideoFrame:
-        small = av.VideoFrame.from_ndarray((map * (255 / map.max()) + 0.5).astype(np.uint8), "gray")
-        return self._scaler.reformat(small, *self._size, interpolation="BILINEAR", threads=1)
-
-    def pixels(self, map: Map) -> Pixels:
-        return plane_arrays(self.frame(map))[0]
-
-
-def _save_png(grey: Pixels, path: Path) -> None:
-    signature = PngInfo()
-    signature.add_text(*_SIGNATURE)
-    Image.fromarray(grey).save(path, "PNG", pnginfo=signature, compress_level=1)
+    def __call__(self, map: Map) -> bytes:
+        (packet,) = self._codec.encode(self._scaler.reformat(_grey(map), *self._size, threads=1))
+        png = bytes(packet)
+        return png[:_PNG_HEADER_BYTES] + _SIGNATURE + png[_PNG_HEADER_BYTES:]
 
 
 def _write_header(file: BinaryIO, count: int, size: Size) -> None:
