@@ -1,5 +1,8 @@
 """Density maps: gaze points blurred by a Gaussian on a grid."""
 
+from collections import Counter
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -26,23 +29,43 @@ def gaussian_profiles(
     centres: ArrayLike, length: int, sigma: float, radius: float | None = None
 ) -> NDArray[np.float32]:
     """One row per centre: a Gaussian of peak 1 over `length` cells, cut beyond `radius` (4σ by default)."""
-    radius = max(1, int(CUT_SIGMAS * sigma + 0.5)) if radius is None else radius
     offsets = np.arange(length, dtype=np.float32) - np.asarray(centres, np.float32)[:, None]
-    inside = np.abs(offsets) <= radius
+    inside = np.abs(offsets) <= _reach(sigma, radius)
     return np.exp(offsets * offsets * np.float32(-0.5 / sigma**2), where=inside, out=np.zeros_like(offsets))
 
 
 def density(
     rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int], sigma: float = SIGMA, radius: float | None = None
 ) -> NDArray[np.float32]:
-    """The sum of one Gaussian per point, scaled to sum to 1; all zeros if there is no point.
+    """`gaussian_sum` scaled to sum to 1; all zeros if there is no point."""
+    return _summing_to_one(gaussian_sum(rows, columns, shape, sigma, radius))
 
-    `rows` and `columns` are in cells, a whole number being a cell's centre, and may be fractional. What spills over
-    the edge is lost, as with a zero-padded blur.
-    """
-    # A Gaussian is separable, so all the points together are one small matrix product.
-    blurred = gaussian_profiles(rows, shape[0], sigma, radius).T @ gaussian_profiles(columns, shape[1], sigma, radius)
-    return _summing_to_one(blurred)
+
+def gaussian_sum(
+    rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int], sigma: float = SIGMA, radius: float | None = None
+) -> NDArray[np.float32]:
+    """One Gaussian of peak 1 on each of the whole cells given. What spills over the edge is lost."""
+    # Stamping beats a blur of the whole grid, and unlike a matrix product it wakes no BLAS threads.
+    stamp = _stamp(sigma, radius, shape)
+    height, width = stamp.shape
+    padded = np.zeros((shape[0] + height - 1, shape[1] + width - 1), np.float32)
+    for (row, column), count in Counter(
+        zip(np.asarray(rows).tolist(), np.asarray(columns).tolist(), strict=True)
+    ).items():
+        window = padded[row : row + height, column : column + width]
+        window += stamp if count == 1 else count * stamp
+    return padded[height // 2 : height // 2 + shape[0], width // 2 : width // 2 + shape[1]].copy()
+
+
+@lru_cache(maxsize=8)
+def _stamp(sigma: float, radius: float | None, shape: tuple[int, int]) -> NDArray[np.float32]:
+    reaches = (min(int(_reach(sigma, radius)), side - 1) for side in shape)
+    down, across = (gaussian_profiles([reach], 2 * reach + 1, sigma, radius)[0] for reach in reaches)
+    return np.outer(down, across)
+
+
+def _reach(sigma: float, radius: float | None) -> float:
+    return max(1, int(CUT_SIGMAS * sigma + 0.5)) if radius is None else radius
 
 
 def density_from_pixels(

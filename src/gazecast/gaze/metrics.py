@@ -62,18 +62,30 @@ class Map:
     @cached_property
     def centred(self) -> Floats:
         """The distribution less its mean: of a size whose squares neither overflow nor vanish."""
-        return self.distribution - self.distribution.mean()
+        return self.distribution - float(self.distribution.sum()) / self.values.size
 
     @cached_property
     def spread(self) -> float:
         """The standard deviation of `centred`."""
         return 0.0 if self.is_flat else sqrt(_dot(self.centred, self.centred) / self.values.size)
 
-    def index(self, points: Cells) -> NDArray[np.intp]:
-        return np.ravel_multi_index((np.asarray(points[0], np.intp), np.asarray(points[1], np.intp)), self.shape)
+    def spots(self, points: "Points") -> "Spots":
+        return points if isinstance(points, Spots) else Spots(points, self.shape)
+
+
+class Spots:
+    """Points as indices into a flattened map. Like `Map`, it may stand for them wherever they are used many times."""
+
+    def __init__(self, points: Cells, shape: tuple[int, ...]) -> None:
+        self.all = np.ravel_multi_index((np.asarray(points[0], np.intp), np.asarray(points[1], np.intp)), shape)
+
+    @cached_property
+    def distinct(self) -> NDArray[np.intp]:
+        return np.array(list(set(self.all.tolist())), np.intp)  # several times quicker than np.unique on a few
 
 
 MapLike = ArrayLike | Map
+Points = Cells | Spots
 
 
 def cc(prediction: MapLike, target: MapLike) -> float:
@@ -97,36 +109,36 @@ def kl(prediction: MapLike, target: MapLike) -> float:
     return -_dot(truth.distribution, predicted.log_distribution) - truth.entropy if truth.high else nan
 
 
-def nss(prediction: MapLike, points: Cells, *, count_repeats: bool = True) -> float:
+def nss(prediction: MapLike, points: Points, *, count_repeats: bool = True) -> float:
     """The mean z-score at the points, with the population standard deviation."""
     predicted = _as_map(prediction)
-    index = predicted.index(points) if count_repeats else np.unique(predicted.index(points))
+    index = predicted.spots(points).all if count_repeats else predicted.spots(points).distinct
     if not len(index):
         return nan
     return float(predicted.centred[index].sum()) / len(index) / predicted.spread if predicted.spread else 0.0
 
 
-def auc(prediction: MapLike, points: Cells) -> float:
+def auc(prediction: MapLike, points: Points) -> float:
     """Rank AUC: the chance that a point outranks a cell drawn from the whole map. Repeats count; a tie is half."""
     predicted = _as_map(prediction)
-    return _rank_auc(predicted.values[predicted.index(points)], predicted.ascending)
+    return _rank_auc(predicted.values[predicted.spots(points).all], predicted.ascending)
 
 
-def shuffled_auc(prediction: MapLike, points: Cells, other_points: Cells) -> float:
+def shuffled_auc(prediction: MapLike, points: Points, other_points: Points) -> float:
     """Rank AUC with gaze from other stimuli as the negatives, so that centre bias earns nothing. A tie is half."""
     predicted = _as_map(prediction)
-    negatives = np.sort(predicted.values[predicted.index(other_points)])
-    return _rank_auc(predicted.values[predicted.index(points)], negatives)
+    negatives = np.sort(predicted.values[predicted.spots(other_points).all])
+    return _rank_auc(predicted.values[predicted.spots(points).all], negatives)
 
 
-def auc_judd(prediction: MapLike, points: Cells) -> float:
+def auc_judd(prediction: MapLike, points: Points) -> float:
     """The MIT benchmark's AUC-Judd, without its random jitter.
 
     Each fixated cell counts once and gives a threshold; the other cells are the negatives. Cells that tie pass a
     threshold together.
     """
     predicted = _as_map(prediction)
-    positives = np.sort(predicted.values[np.unique(predicted.index(points))])
+    positives = np.sort(predicted.values[predicted.spots(points).distinct])
     negatives = predicted.values.size - len(positives)
     if not len(positives) or not negatives:
         return nan
@@ -134,14 +146,14 @@ def auc_judd(prediction: MapLike, points: Cells) -> float:
     return _area(hits / len(positives), (_at_least(predicted.ascending, positives) - hits) / negatives)
 
 
-def auc_borji(prediction: MapLike, points: Cells) -> float:
+def auc_borji(prediction: MapLike, points: Points) -> float:
     """The MIT benchmark's AUC-Borji, as the exact mean over its random draws of negatives.
 
     Each fixated cell counts once; the thresholds are the tenths of the map's range, and ties pass them together.
     The area is linear in the false-positive rates, so taking every cell as a negative gives that mean.
     """
     predicted = _as_map(prediction)
-    positives = np.sort(predicted.values[np.unique(predicted.index(points))])
+    positives = np.sort(predicted.values[predicted.spots(points).distinct])
     if not len(positives):
         return nan
     thresholds = (predicted.high - (predicted.high - predicted.low) * _TENTHS).astype(positives.dtype)
@@ -149,10 +161,10 @@ def auc_borji(prediction: MapLike, points: Cells) -> float:
     return _area(hits / len(positives), false_alarms / predicted.values.size)
 
 
-def information_gain(prediction: MapLike, points: Cells, baseline: MapLike) -> float:
+def information_gain(prediction: MapLike, points: Points, baseline: MapLike) -> float:
     """Bits per point gained over `baseline`, both maps taken as distributions as they are, with ε added."""
     predicted, prior = _pair(prediction, baseline)
-    index = predicted.index(points)
+    index = predicted.spots(points).all
     if not len(index):
         return nan
     return float((predicted.log_distribution[index] - prior.log_distribution[index]).sum()) / len(index) / log(2)
@@ -173,8 +185,8 @@ def _pair(prediction: MapLike, target: MapLike) -> tuple[Map, Map]:
 
 
 def _dot(first: Floats, second: Floats) -> float:
-    # BLAS would start threads, which cost more than they save on one map.
-    return float(np.einsum("i,i", first, second))
+    # For float64, BLAS would wake its threads, which costs more than it saves on one map.
+    return float(first @ second if first.itemsize == second.itemsize == 4 else np.einsum("i,i", first, second))
 
 
 def _rank_auc(positives: Floats, ascending_negatives: Floats) -> float:

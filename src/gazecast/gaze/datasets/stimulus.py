@@ -120,10 +120,11 @@ def read_stimulus(media: Path, options: ReadOptions) -> Stimulus:
     """Measure a video or picture, without decoding it where that is safe."""
     with open_video(media, options) as video:
         info = video.info
+        times_s = np.zeros(1) if info.is_picture else frame_times(video)
     if info.is_picture:
         edges_s = np.array([0.0, np.inf])
     else:
-        times_s, period_s = frame_times(media, options), 1 / float(info.rate)
+        period_s = 1 / float(info.rate)
         edges_s = np.arange(len(times_s) + 1) * period_s
         if np.abs(times_s - edges_s[:-1]).max() > CLOCK_ROUNDING_S:
             edges_s = np.append(times_s, times_s[-1] + (np.diff(times_s)[-1] or period_s))

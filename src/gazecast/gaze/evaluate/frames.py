@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from gazecast.errors import GazecastError
 from gazecast.gaze import metrics
-from gazecast.gaze.density import density, gaussian_profiles
+from gazecast.gaze.density import gaussian_profiles, gaussian_sum
 from gazecast.gaze.evaluate.protocol import PUBLISHED, Protocol
 from gazecast.gaze.evaluate.resampling import smoothed_to_grid, to_256_levels, to_grid
 from gazecast.gaze.evaluate.sources import Source
 from gazecast.gaze.evaluate.targets import ClipTargets, Target
-from gazecast.gaze.metrics import Cells, Map
-from gazecast.uses.saved import open_maps
+from gazecast.gaze.metrics import Cells, Map, Spots
+from gazecast.uses.saved import SavedMaps, open_maps
 
 CENTRE_SIGMA = 0.2  # of the width across, and of the height down
 # Without it, one observer's stray point on an exact zero would cost 36 nats of KL.
@@ -29,8 +29,8 @@ class Truth:
     """All that a map is compared with on one frame."""
 
     density: Map
-    points: Cells
-    other_points: Cells
+    points: Spots
+    other_points: Spots
     protocol: Protocol
 
 
@@ -76,29 +76,40 @@ class FrameScorer:
     ) -> tuple[list[Target], NDArray[np.float64]]:
         """The targets that every source has a map of, and their scores: (sources and references, targets, metrics)."""
         published = open_maps(clip.clip.densities) if self.protocol.blur == PUBLISHED and clip.clip.densities else None
+        others = Spots(other_points, clip.shape)
+        _keep_freed_memory()
         scored, scores = [], []
         with ExitStack() as stack:
             streams = [stack.enter_context(closing(source.predictions(clip))) for source in self.sources]
             for target, *predictions in zip(clip.targets, *streams, strict=True):
                 tick()
-                if any(values is None for values in predictions):
-                    continue
-                points = (target.rows, target.columns)
-                if published is None:
-                    blurred = _density(points, clip)
-                elif target.frame < len(published):
-                    blurred = to_grid(published.stored(target.frame), clip.shape)
-                else:
-                    raise GazecastError(f"{clip.clip.densities}: has no map for frame {target.frame}")
-                truth = Truth(Map(blurred), points, other_points, self.protocol)
-                maps = [self._on_grid(*pair, clip) for pair in zip(self.sources, predictions, strict=True)]
-                rows = [self._row(map, truth) for map in maps]
-                if self.references:
-                    rows += [self._row(centre_prior(clip.shape), truth), self._observers_row(target, clip, truth)]
-                scored.append(target)
-                scores.append(rows)
+                if all(values is not None for values in predictions):
+                    maps = [self._on_grid(*pair, clip) for pair in zip(self.sources, predictions, strict=True)]
+                    scored.append(target)
+                    scores.append(self._rows(maps, target, clip, others, published))
         row_count = len(self.sources) + len(REFERENCES) * self.references
         return scored, np.reshape(scores, (len(scored), row_count, len(self.metrics))).swapaxes(0, 1)
+
+    def _rows(
+        self, maps: list[Map], target: Target, clip: ClipTargets, others: Spots, published: SavedMaps | None
+    ) -> list[list[float]]:
+        halves = [(target.rows[half], target.columns[half]) for half in (target.in_first_half, ~target.in_first_half)]
+        first, second = (gaussian_sum(*half, clip.shape, clip.sigma, clip.radius) for half in halves)
+        if published is None:
+            blurred = first + second
+        elif target.frame < len(published):
+            blurred = to_grid(published.stored(target.frame), clip.shape)
+        else:
+            raise GazecastError(f"{published.path}: has no map for frame {target.frame}")
+        truth = Truth(Map(blurred), Spots((target.rows, target.columns), clip.shape), others, self.protocol)
+        rows = [self._row(map, truth) for map in maps]
+        if not self.references:
+            return rows
+        rows.append(self._row(centre_prior(clip.shape), truth))
+        if not all(len(half[0]) for half in halves):
+            return [*rows, [nan] * len(self.metrics)]
+        first += OBSERVER_FLOOR * first.sum()
+        return [*rows, self._row(Map(first), Truth(Map(second), Spots(halves[1], clip.shape), others, self.protocol))]
 
     def _on_grid(self, source: Source, values: NDArray, clip: ClipTargets) -> Map:
         if values.dtype.kind == "f" and values.flat[0] < 0 and values.min() < values.max() <= 0:
@@ -111,16 +122,10 @@ class FrameScorer:
     def _row(self, map: Map, truth: Truth) -> list[float]:
         return [METRICS[name](map, truth) for name in self.metrics]
 
-    def _observers_row(self, target: Target, clip: ClipTargets, truth: Truth) -> list[float]:
-        """Half of the observers as the prediction of the other half."""
-        first, second = (
-            (target.rows[half], target.columns[half]) for half in (target.in_first_half, ~target.in_first_half)
-        )
-        if not len(first[0]) or not len(second[0]):
-            return [nan] * len(self.metrics)
-        other_half = Truth(Map(_density(second, clip)), second, truth.other_points, self.protocol)
-        return self._row(Map(_density(first, clip) + OBSERVER_FLOOR), other_half)
 
+def _keep_freed_memory() -> None:
+    """glibc returns each frame's arrays to the system, and faulting them in again doubles the time of scoring.
 
-def _density(points: Cells, clip: ClipTargets) -> NDArray[np.floating]:
-    return density(*points, clip.shape, clip.sigma, clip.radius)
+    It stops once a larger block has been freed: see M_MMAP_THRESHOLD in mallopt(3). The block is never touched.
+    """
+    np.empty(30_000_000, np.uint8)
