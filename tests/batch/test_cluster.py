@@ -6,13 +6,17 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pytest
 from footage import picture, write_video
 
 from gazecast.batch import predict_folder
+from gazecast.batch.cluster import _run_on_worker
+from gazecast.batch.jobs import Job, Settings
 from gazecast.errors import GazecastError
+from gazecast.media import ReadOptions
 
 pytest.importorskip("distributed")
 
@@ -83,3 +87,13 @@ def test_an_address_with_no_scheduler_gets_one_line(model, tmp_path, monkeypatch
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         with pytest.raises(GazecastError, match=f"^{address}: no Dask scheduler answers there.*$"):
             predict_folder(source, tmp_path / "out", model=model, cluster=address)
+
+
+def test_a_worker_checks_that_it_shares_the_folders_and_the_model(model, tmp_path):
+    source = write_video(tmp_path / "a.mp4", [picture()])
+    settings = Settings(tmp_path, tmp_path, ["maps"], None, model, "another model", "cpu", ReadOptions(), False)
+    job = Job(Path(source.name), Path("a"), settings)
+    with pytest.raises(GazecastError, match="doesn't share"):
+        _run_on_worker(job, tmp_path / "a token on another disk")
+    with pytest.raises(GazecastError, match="another version"):
+        _run_on_worker(job, source)

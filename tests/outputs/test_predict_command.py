@@ -46,7 +46,9 @@ def test_with_no_output_it_writes_an_overlay_once(predict, tmp_path):
 
 
 def test_a_part_to_a_folder_and_standard_output(predict, tmp_path):
-    done = predict("clip.mp4", "--start", "0:00.5", "--end", "1", "--maps", "v1.2/", "--size", "32x18", "--track", "-")
+    done = predict(
+        "clip.mp4", "--start", "00:00:00:15", "--end", "1", "--maps", "v1.2/", "--size", "32x18", "--track", "-"
+    )
     assert len(list((tmp_path / "v1.2").iterdir())) == 15
     assert [line.split(",")[0] for line in done.stdout.splitlines()] == ["frame", *map(str, range(15))]
 
@@ -65,7 +67,7 @@ def test_a_file_given_as_standard_input_is_not_overwritten(predict, tmp_path):
         assert "is an input" in predict("-", "--overlay", "clip.mp4", "--overwrite", stdin=file).stderr
 
 
-@pytest.mark.parametrize("name", ["missing.mp4", "empty.mp4", "text.mp4", "sound.wav"])
+@pytest.mark.parametrize("name", ["missing.mp4", "empty.mp4", "text.mp4", "sound.wav", "."])
 def test_bad_input_gets_one_line(predict, tmp_path, name):
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "text.mp4").write_text("not a video\n" * 100)

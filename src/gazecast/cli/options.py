@@ -1,5 +1,7 @@
 """Options that several commands share, so that each has one name and one help text."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,7 +21,7 @@ Model = Annotated[
 Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="Where the network runs: cpu or cuda.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that already exist.")]
 Start = Annotated[
-    str | None, typer.Option("--start", metavar="TIME", help="Begin here: seconds, or a timecode such as 1:02:03.5.")
+    str | None, typer.Option("--start", metavar="TIME", help="Begin here: seconds, 1:02:03.5, or HH:MM:SS:FF.")
 ]
 End = Annotated[str | None, typer.Option("--end", metavar="TIME", help="Stop here: seconds or a timecode.")]
 KeepPartial = Annotated[
@@ -48,6 +50,7 @@ SavedMaps = Annotated[
 
 
 def read_options(
+    source: str | None = None,
     *,
     start: str | None = None,
     end: str | None = None,
@@ -57,15 +60,14 @@ def read_options(
     right: Path | None = None,
     rate: float | None = None,
 ) -> "ReadOptions":
-    """The library's form of the options above."""
-    from gazecast.media import ReadOptions, parse_time
+    """The library's form of the options above. A timecode that counts frames takes its rate from `source`."""
+    from gazecast.media import ReadOptions, open_video, parse_time
 
-    return ReadOptions(
-        start_s=None if start is None else parse_time(start),
-        end_s=None if end is None else parse_time(end),
-        keep_partial=keep_partial,
-        stereo=stereo,
-        right_first=right_first,
-        right=right,
-        rate=rate,
-    )
+    whole = ReadOptions(keep_partial=keep_partial, stereo=stereo, right_first=right_first, right=right, rate=rate)
+    frame_rate = whole.exact_rate
+    counts_frames = any(time and len(re.findall("[:;]", time)) == 3 for time in (start, end))
+    if counts_frames and source and Path(source).is_file():
+        with open_video(source, whole) as video:
+            frame_rate = video.info.rate
+    start_s, end_s = (None if time is None else parse_time(time, frame_rate) for time in (start, end))
+    return replace(whole, start_s=start_s, end_s=end_s)

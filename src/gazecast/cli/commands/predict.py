@@ -85,11 +85,19 @@ def run(
     Any mix of outputs comes from one pass. With none named, an overlay is written beside the input.
     """
     options = shared.read_options(
-        start=start, end=end, keep_partial=keep_partial, stereo=stereo, right_first=right_first, right=right, rate=rate
+        source,
+        start=start,
+        end=end,
+        keep_partial=keep_partial,
+        stereo=stereo,
+        right_first=right_first,
+        right=right,
+        rate=rate,
     )
     if out is None:
         if write or stills or workers or cluster:
             raise GazecastError(f"{source}: --write, --stills, --workers and --cluster go with -o FOLDER")
+        _check_not_a_library(Path(source))
         from gazecast.uses import predict_file
 
         with progress_bar("Predicting") as progress:
@@ -132,6 +140,16 @@ def run(
             progress=progress,
         )
     _report(summary, out)
+
+
+def _check_not_a_library(source: Path) -> None:
+    from gazecast.media.pictures import numbered_frames
+
+    try:
+        if source.is_dir():
+            numbered_frames(source)
+    except GazecastError as error:
+        raise GazecastError(f"{error}; to predict for each file in it, add -o FOLDER") from error
 
 
 def _parse_size(text: str | None) -> "MapSize":
