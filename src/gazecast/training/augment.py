@@ -108,9 +108,9 @@ def _windows(aspects: Tensor, size: tuple[int, int], times_s: Tensor, is_wild: T
     x = column(-1, 1) * ((1 - half_width).abs() + overhang)
     y = column(-1, 1) * ((1 - half_height).abs() + overhang)
 
-    pace = _chance(aspects, 0.35)[:, None] * column(0, 1) ** 2 * (times_s - times_s.mean(1, keepdim=True))
+    pace = _chance(aspects, 0.45)[:, None] * column(0, 1) * (times_s - times_s.mean(1, keepdim=True))
     pace = pace / (times_s[:, -1:] - times_s[:, :1]).clamp(min=1)  # a long clip stays near its picture
-    x, y = x + column(-0.7, 0.7) * pace * half_width, y + column(-0.3, 0.3) * pace * half_height
+    x, y = x + column(-0.9, 0.9) * pace * half_width, y + column(-0.3, 0.3) * pace * half_height
     closing = (column(-0.2, 0.2) * pace).exp()
     half_width, half_height = half_width * closing * column(-1, 1).sign(), half_height * closing
     angle = wild * column(-0.5, 0.5) * column(0, 1) ** 2

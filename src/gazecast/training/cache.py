@@ -127,8 +127,7 @@ def _read_entry(path: Path, stamp: str, form: CacheFormat) -> CachedClip | None:
 
 def _write_entry(clip: Clip, gaze: Gaze, form: CacheFormat, path: Path, stamp: str) -> CachedClip:
     wanted = _sampled_frames(gaze, form)
-    if form.view == "left":
-        gaze = gaze.where(~gaze.is_right_eye)
+    gaze = gaze.where(gaze.is_right_eye == (form.view == "right"))
     times, reach_s = gaze.frame_times_s, 0.5 / form.rate_hz
     point_times = times[gaze.frame]
     sample = np.zeros((), form.sample_type)

@@ -81,7 +81,7 @@ def train(
             scores["after"] = run.score(scored, folder)
         inherited = [entry for source in (origin, teacher_record) if source for entry in source.data]
         sources = [entry for entry in inherited if entry not in described] + described
-        stages = {name: _summary(history.step, history.training) for name, history in histories.items()}
+        stages = {name: history.summary() for name, history in histories.items()}
         return replace(record, training=plan | {"stages": stages}, data=sources, scores=scores).write(folder)
 
 
@@ -163,7 +163,3 @@ def _plan(
         "pretrained": {name: Path(path).name for name, path in supplied.items() if path},
         "validation": [clip.name for clip in selection.validation],
     }
-
-
-def _summary(steps: int, curve: Sequence[tuple[int, float]]) -> dict[str, float]:
-    return {"steps": steps, "first_loss": round(curve[0][1], 4), "last_loss": round(curve[-1][1], 4)}

@@ -2,9 +2,10 @@
 
 import copy
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError
@@ -18,6 +19,7 @@ from gazecast.predict.record import GRAPH_FILE, RECORD_FILE, WEIGHTS_FILE, Model
 from gazecast.training.recipes import Preset
 
 _OPSET = 18
+_Network = TypeVar("_Network", bound=nn.Module)
 
 
 class Step(nn.Module):
@@ -99,12 +101,21 @@ def load_deepvs(model: str | Path) -> tuple[DeepVS, ModelRecord]:
     record = ModelRecord.read(folder)
     if record.architecture != "deepvs":
         raise GazecastError(f"{model}: is a {record.architecture} model, and a DeepVS model is needed here")
+    return load_network(folder, record, _described_deepvs), record
+
+
+def load_network(folder: Path, record: ModelRecord, build: Callable[[ModelRecord], _Network]) -> _Network:
+    """The network that `build` makes of the record, with the folder's weights, in evaluation mode."""
     if WEIGHTS_FILE not in record.sha256:
         raise GazecastError(f"{folder}: the model has no {WEIGHTS_FILE}, so it can predict but not be trained")
     try:
-        sizes = {name: tuple(value) if isinstance(value, list) else value for name, value in record.network.items()}
-        network = DeepVS(DeepVSConfig(**sizes), (record.preprocessing.height, record.preprocessing.width))  # type: ignore[arg-type]
+        network = build(record)
         network.load_state_dict(load_file(folder / WEIGHTS_FILE))
-    except (TypeError, ValueError, RuntimeError, SafetensorError) as error:
+    except (TypeError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
         raise GazecastError(f"{folder}: the model is damaged: its weights don't fit {RECORD_FILE}") from error
-    return network.eval(), record
+    return network.eval()
+
+
+def _described_deepvs(record: ModelRecord) -> DeepVS:
+    sizes = {name: tuple(value) if isinstance(value, list) else value for name, value in record.network.items()}
+    return DeepVS(DeepVSConfig(**sizes), (record.preprocessing.height, record.preprocessing.width))  # type: ignore[arg-type]

@@ -122,17 +122,21 @@ def for_fine_tuning(recipe: Recipe) -> Recipe:
 def with_settings(preset: Preset, settings: Mapping[str, object]) -> Preset:
     """Change fields of the network or the recipe by name. Values may be text, as typed after `--set`."""
     recipe_settings = [field.name for field in fields(Recipe) if field.name != "canvas"]
-    network, recipe = preset.network, preset.recipe
+    owners: dict[str, type] = dict.fromkeys(_NETWORK_SETTINGS, DeepVSConfig)
+    changes = parsed_settings(settings, owners | dict.fromkeys(recipe_settings, Recipe))
+    network = replace(preset.network, **{name: changes.pop(name) for name in _NETWORK_SETTINGS if name in changes})
+    return replace(preset, network=network, recipe=replace(preset.recipe, **changes))
+
+
+def parsed_settings(settings: Mapping[str, object], owners: Mapping[str, type]) -> dict[str, Any]:
+    """Settings as typed, checked against `owners`: the dataclass that holds each one that there is."""
+    parsed = {}
     for typed_name, value in settings.items():
         name = typed_name.strip().lower().replace("-", "_")
-        if name in _NETWORK_SETTINGS:
-            network = replace(network, **{name: _parsed(DeepVSConfig, name, str(value).strip())})
-        elif name in recipe_settings:
-            recipe = replace(recipe, **{name: _parsed(Recipe, name, str(value).strip())})
-        else:
-            known = ", ".join([*_NETWORK_SETTINGS, *recipe_settings])
-            raise GazecastError(f"--set {typed_name}: no such setting; there are {known}")
-    return replace(preset, network=network, recipe=recipe)
+        if name not in owners:
+            raise GazecastError(f"--set {typed_name}: no such setting; there are {', '.join(owners)}")
+        parsed[name] = _parsed(owners[name], name, str(value).strip())
+    return parsed
 
 
 def _parsed(owner: type, name: str, text: str) -> Any:

@@ -66,6 +66,10 @@ class History:
     training: list[tuple[int, float]] = field(default_factory=list)
     validation: list[tuple[int, float]] = field(default_factory=list)
 
+    def summary(self) -> dict[str, float]:
+        (_, first), (_, last) = self.training[0], self.training[-1]
+        return {"steps": self.step, "first_loss": round(first, 4), "last_loss": round(last, 4)}
+
 
 def is_first_process() -> bool:
     return rank_zero_only.rank == 0
