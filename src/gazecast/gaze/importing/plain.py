@@ -50,7 +50,7 @@ def import_gaze(
         raise GazecastError(f"{media}: is a folder, and the plain layout holds videos and pictures")
     stimulus = read_stimulus(media, ReadOptions())
     report = ImportReport(media=dataset / f"{name}{media.suffix}", gaze_file=dataset / f"{name}.csv")
-    inputs = [*paths, media, str(options.video_start)]
+    inputs = (*paths, media, Path(str(options.video_start)))  # the start may name a table
     if dataset.is_file():
         raise GazecastError(f"{dataset}: is a file; --output names the dataset's folder")
     if dataset.exists():

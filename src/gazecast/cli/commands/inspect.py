@@ -1,0 +1,82 @@
+"""`gazecast inspect`: study a dataset's observers, or draw their gaze."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gazecast.cli import options
+from gazecast.cli.progress import progress_bar
+from gazecast.errors import GazecastError
+
+
+def run(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A dataset's folder, or one clip of it.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FOLDER", help="Write the plots and study.json here.")
+    ] = None,
+    as_object: Annotated[bool, typer.Option("--json", help="Print a JSON object, not text.")] = False,
+    objects: Annotated[bool, typer.Option("--objects", help="Detect objects; needs the [objects] extra.")] = False,
+    detector: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Detect them with this Hugging Face model or folder, not DETR.")
+    ] = None,
+    object_frames: Annotated[int, typer.Option(metavar="N", help="The most frames to detect objects on.")] = 120,
+    boxes: Annotated[Path | None, typer.Option(metavar="FILE", help="Take the objects from this table.")] = None,
+    draw: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw one clip's gaze beside the prediction, as a video.")
+    ] = None,
+    model: options.Model = None,
+    maps: options.SavedMaps = None,
+    split: Annotated[str | None, typer.Option(metavar="NAME", help="Only this split: train, val or test.")] = None,
+    clip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this clip. Repeat for more.")] = None,
+    layout: Annotated[str | None, typer.Option(metavar="NAME", help="Another reading of the files.")] = None,
+    stereo: options.Stereo = "auto",
+    right_first: options.RightFirst = False,
+    rate: options.Rate = None,
+    device: options.Device = "cpu",
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Study the observers of an eye-tracking dataset.
+
+    Gives counts, agreement, centre bias, and how gaze relates to objects, to motion and to the gaze a moment earlier.
+    """
+    from gazecast.gaze import analysis
+    from gazecast.gaze.datasets import open_dataset
+    from gazecast.media.files import check_output_folder
+
+    objects = objects or detector is not None
+    if objects and boxes:
+        raise GazecastError("give --objects or --boxes, not both")
+    if (model or maps) and not draw:
+        raise GazecastError("--model and --maps are for --draw; gazecast evaluate scores them")
+    whole = open_dataset(data, options.read_options(stereo=stereo, right_first=right_first, rate=rate), layout=layout)
+    dataset = whole.select(split=split, names=clip or ())
+    inputs = [*(file for each in whole.clips for file in each.files), *([boxes] if boxes else [])]
+    if output:
+        check_output_folder(output, overwrite=overwrite, inputs=[data, *inputs])
+    for note in dataset.notes:
+        typer.echo(f"gazecast: {note}", err=True)
+
+    if draw:
+        with progress_bar("Drawing") as progress:
+            analysis.draw_gaze(
+                dataset, draw, model=model, maps=maps, device=device, overwrite=overwrite, progress=progress
+            )
+        if not (output or as_object or objects or boxes):
+            return
+
+    found = analysis.read_boxes(boxes) if boxes else None
+    if objects:
+        from gazecast.nets.detector import DEFAULT_DETECTOR, ObjectDetector
+
+        detect = ObjectDetector(detector or DEFAULT_DETECTOR, device)
+        with progress_bar("Detecting objects", unit="clips") as progress:
+            found = analysis.find_boxes(dataset, detect, object_frames, progress)
+    with progress_bar("Studying", unit="clips") as progress:
+        study = analysis.inspect_dataset(dataset, boxes=found, progress=progress)
+    if output:
+        analysis.write_study(study, output, boxes=found if objects else None, overwrite=overwrite, inputs=inputs)
+    typer.echo(json.dumps(analysis.as_json(study), indent=2) if as_object else analysis.as_text(study))
+    if not output and not as_object:
+        typer.echo("\nAdd --output FOLDER for the plots.", err=True)
