@@ -1,0 +1,79 @@
+"""`gazecast encode`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gazecast.cli import options as shared
+from gazecast.cli.editing import Codec, Preset, tell
+from gazecast.cli.progress import progress_bar
+
+
+def run(
+    source: shared.Source,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", "--out", metavar="FILE", help="The encoded video: .mp4, .mov, .mkv."),
+    ] = None,
+    crf: Annotated[
+        float | None,
+        typer.Option(metavar="N", help="Quality where people look, 0 (best) to 51. Default: x264's 23, x265's 28."),
+    ] = None,
+    bitrate: Annotated[
+        str | None, typer.Option(metavar="RATE", help="Aim at this average instead of a CRF, such as 800k or 2.5M.")
+    ] = None,
+    strength: Annotated[
+        float, typer.Option(metavar="S", help="How much attention counts, from 0 (a plain encode) to 2.")
+    ] = 1.0,
+    codec: Codec = None,
+    preset: Preset = "medium",
+    tune: Annotated[str | None, typer.Option(metavar="NAME", help="The encoder's tuning, such as film.")] = None,
+    params: Annotated[
+        str | None, typer.Option(metavar="NAME=VALUE:...", help="The encoder's own parameters, such as keyint=48.")
+    ] = None,
+    offsets: Annotated[
+        Path | None, typer.Option(metavar="FILE.npy", help="Write each 16x16 block's QP offset, for other encoders.")
+    ] = None,
+    maps: shared.SavedMaps = None,
+    overwrite: shared.Overwrite = False,
+    model: shared.Model = None,
+    device: shared.Device = "cpu",
+    start: shared.Start = None,
+    end: shared.End = None,
+    keep_partial: shared.KeepPartial = False,
+    rate: shared.Rate = None,
+    stereo: shared.Stereo = "auto",
+    right_first: shared.RightFirst = False,
+    right: shared.Right = None,
+) -> None:
+    """Encode a smaller file, by spending the bits where people look."""
+    from gazecast.uses.encode import EncodeOptions, encode_file, parse_bitrate
+
+    encoding = EncodeOptions(
+        crf=crf,
+        bitrate=None if bitrate is None else parse_bitrate(bitrate),
+        strength=strength,
+        codec=codec,
+        preset=preset,
+        tune=tune,
+        params=params,
+    )
+    options = shared.read_options(
+        source,
+        start=start,
+        end=end,
+        keep_partial=keep_partial,
+        stereo=stereo,
+        right_first=right_first,
+        right=right,
+        rate=rate,
+    )
+    with progress_bar("Encoding") as progress:
+        result = encode_file(
+            source, output, offsets=offsets, encoding=encoding,
+            maps=maps, model=model, device=device, options=options, overwrite=overwrite, progress=progress,
+        )  # fmt: skip
+    tell(result.notices, result.outputs)
+    if output:
+        typer.echo(f"{result.frame_count} frames of {result.encoder} at {result.bitrate / 1000:,.0f} kbit/s")

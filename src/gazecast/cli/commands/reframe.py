@@ -1,0 +1,86 @@
+"""`gazecast reframe`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gazecast.cli import options as shared
+from gazecast.cli.editing import Codec, Preset, tell
+from gazecast.cli.progress import progress_bar
+
+
+def run(
+    source: shared.Source,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", "--out", metavar="FILE", help="The cropped video: .mp4, .mov, .mkv."),
+    ] = None,
+    aspect: Annotated[
+        str | None, typer.Option(metavar="W:H", help="The window's shape. Default: that of --size, or 9:16.")
+    ] = None,
+    size: Annotated[
+        str | None, typer.Option(metavar="WxH", help="The output's size in pixels. Default: the window's own.")
+    ] = None,
+    pad: Annotated[
+        bool, typer.Option("--pad", help="Where a shot's subjects don't fit, show them all between black bars.")
+    ] = False,
+    pin: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="START-END=X,Y[,W,H]", help="Keep this point or box in the window for that time. May be repeated."
+        ),
+    ] = None,
+    track: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write the window on each frame.")] = None,
+    from_track: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Render this track, edited or not, instead of planning.")
+    ] = None,
+    preview: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the original with the window drawn on it.")
+    ] = None,
+    crf: Annotated[float, typer.Option(metavar="N", help="Quality, from 0 (best) to 51 (smallest).")] = 20,
+    codec: Codec = None,
+    preset: Preset = "medium",
+    maps: shared.SavedMaps = None,
+    overwrite: shared.Overwrite = False,
+    model: shared.Model = None,
+    device: shared.Device = "cpu",
+    start: shared.Start = None,
+    end: shared.End = None,
+    keep_partial: shared.KeepPartial = False,
+    rate: shared.Rate = None,
+    stereo: shared.Stereo = "auto",
+    right_first: shared.RightFirst = False,
+    right: shared.Right = None,
+) -> None:
+    """Crop a video to another shape, following where people look.
+
+    The window holds still where it can, pans smoothly when it must, and jumps only at a cut.
+    """
+    from gazecast.uses.reframe import Pin, ReframeOptions, parse_aspect, parse_size, reframe_file
+
+    framing = ReframeOptions(
+        aspect=None if aspect is None else parse_aspect(aspect),
+        size=None if size is None else parse_size(size),
+        pad=pad,
+        pins=tuple(map(Pin.parse, pin or ())),
+        codec=codec,
+        crf=crf,
+        preset=preset,
+    )
+    options = shared.read_options(
+        source,
+        start=start,
+        end=end,
+        keep_partial=keep_partial,
+        stereo=stereo,
+        right_first=right_first,
+        right=right,
+        rate=rate,
+    )
+    with progress_bar("Reframing") as progress:
+        result = reframe_file(
+            source, output, track=track, preview=preview, from_track=from_track, framing=framing,
+            maps=maps, model=model, device=device, options=options, overwrite=overwrite, progress=progress,
+        )  # fmt: skip
+    tell(result.notices, result.outputs)

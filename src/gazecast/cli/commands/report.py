@@ -1,0 +1,60 @@
+"""`gazecast report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gazecast.cli import options as shared
+from gazecast.cli.editing import tell
+from gazecast.cli.progress import progress_bar
+
+
+def run(
+    source: shared.Source,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", "--out", metavar="FILE.html", help="The page. Default: NAME.report.html."),
+    ] = None,
+    regions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Boxes to measure: name,x,y,width,height, and time for keyframes."),
+    ] = None,
+    csv: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="The regions' shares on each frame. Default: PAGE.shares.csv."),
+    ] = None,
+    max_size: Annotated[
+        float, typer.Option(metavar="MB", help="If the page would be larger, the video is written beside it.")
+    ] = 25,
+    maps: shared.SavedMaps = None,
+    overwrite: shared.Overwrite = False,
+    model: shared.Model = None,
+    device: shared.Device = "cpu",
+    start: shared.Start = None,
+    end: shared.End = None,
+    keep_partial: shared.KeepPartial = False,
+    rate: shared.Rate = None,
+    stereo: shared.Stereo = "auto",
+    right_first: shared.RightFirst = False,
+    right: shared.Right = None,
+) -> None:
+    """Write one offline page that shows where people are predicted to look, and what share named regions get."""
+    from gazecast.uses.report import report_file
+
+    options = shared.read_options(
+        source,
+        start=start,
+        end=end,
+        keep_partial=keep_partial,
+        stereo=stereo,
+        right_first=right_first,
+        right=right,
+        rate=rate,
+    )
+    with progress_bar("Reporting") as progress:
+        result = report_file(
+            source, output, regions=regions, csv=csv, max_size_mb=max_size,
+            maps=maps, model=model, device=device, options=options, overwrite=overwrite, progress=progress,
+        )  # fmt: skip
+    tell(result.notices, result.outputs)

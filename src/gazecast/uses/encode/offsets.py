@@ -1,0 +1,119 @@
+"""From maps of attention to offsets of the quantiser (QP), which change slowly enough not to be seen changing."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazecast.media import VideoInfo
+from gazecast.predict import Prediction
+from gazecast.uses.areas import coverage
+
+Offsets = NDArray[np.int8]
+
+BLOCK = 16  # pixels on a side: x264 and x265 round a region outwards to these
+
+_MOST_CELLS = 48  # along the longer side of a view; maps are no finer
+# Squared error doubles every 3 QP, so this slope minimises the error weighted by attention.
+_QP_PER_HALVING = 3.0
+_FLOOR = 0.4  # attention that every place gets anyway, as a share of the average: viewers do glance away
+_MOST_ADDED, _MOST_TAKEN = 16, 4
+
+_STEP_S = 1 / 6
+_MOST_STEP_FRAMES = 10  # bounds the frames held for slow-motion footage
+_STEPS_AHEAD = 6  # later frames are predicted from this one, so it must be sharp where people are about to look
+_MEMORY_S = 0.5
+_DEAD_BAND = 0.75  # QP; over a half, so that a cell near a rounding boundary doesn't flicker
+
+
+class CellGrid:
+    """Squares of `cell` pixels, each of whole blocks, over the picture as encoded: both views, with even sides."""
+
+    def __init__(self, info: VideoInfo) -> None:
+        self.width, self.height = (max(side & ~1, 2) for side in info.packed_size)
+        whole = (0, 0, self.width, self.height)
+        self._views = [info.stereo.box(view, *whole[2:]) for view in ("left", "right")] if info.stereo else [whole]
+        self.cell = BLOCK * math.ceil(max(self._views[0][2:]) / (BLOCK * _MOST_CELLS))
+        self._columns, self._rows = (np.append(np.arange(0, side, self.cell), side) for side in whole[2:])
+        self.areas = np.outer(np.diff(self._rows), np.diff(self._columns)) / (self.width * self.height)
+
+    def density(self, prediction: Prediction) -> np.ndarray:
+        """Attention in each cell over its share of the area: 1 everywhere for a flat map."""
+        shares = np.zeros(self.areas.shape)
+        for is_right, (x, y, width, height) in enumerate(self._views):
+            map = prediction.right_map if is_right and prediction.right_map is not None else prediction.map
+            rows, columns = (self._rows - y) / height, (self._columns - x) / width
+            down, across = coverage(rows[:-1], rows[1:], len(map)), coverage(columns[:-1], columns[1:], map.shape[1])
+            shares += down @ map @ across.T
+        return shares / (len(self._views) * self.areas)
+
+    def blocks(self, offsets: Offsets) -> Offsets:
+        """The offset of each 16x16 block."""
+        blocks = offsets.repeat(self.cell // BLOCK, axis=0).repeat(self.cell // BLOCK, axis=1)
+        return blocks[: math.ceil(self.height / BLOCK), : math.ceil(self.width / BLOCK)]
+
+
+def target_offsets(density: np.ndarray, areas: np.ndarray, strength: float) -> np.ndarray:
+    """The QP to add in each cell. It is 0 at the density that the average viewer looks at, and so for a flat map."""
+    looked_at = (density**2 * areas).sum()
+    halvings = np.log2((looked_at + _FLOOR) / (density + _FLOOR))
+    return strength * np.clip(_QP_PER_HALVING * halvings, -_MOST_TAKEN, _MOST_ADDED)
+
+
+@dataclass
+class _Step:
+    """Consecutive frames of one shot that share their offsets."""
+
+    predictions: list[Prediction]
+    density: np.ndarray
+
+
+def steady_offsets(
+    predictions: Iterable[Prediction], grid: CellGrid, strength: float = 1.0
+) -> Iterator[tuple[Prediction, Offsets]]:
+    """Each prediction with the offsets of its cells, about a second after it was taken from `predictions`.
+
+    Within a shot a cell moves by at most 1 QP at a time, six times a second. Unchanged offsets are the same array.
+    """
+    past: np.ndarray | None = None
+    offsets = np.zeros(grid.areas.shape, np.int8)
+    for step, *ahead in _looking_ahead(_steps(predictions, grid)):
+        past = None if step.predictions[0].is_cut else past
+        is_new_shot = past is None
+        past = step.density if past is None else step.density + past * math.exp(-_STEP_S / _MEMORY_S)
+        density = past + sum(later.density for later in ahead)
+        target = target_offsets(density / (density * grid.areas).sum(), grid.areas, strength)
+        if is_new_shot:
+            offsets = np.rint(target).astype(np.int8)
+        elif (is_off := np.abs(target - offsets) > _DEAD_BAND).any():
+            offsets = offsets + (np.sign(target - offsets) * is_off).astype(np.int8)
+        for prediction in step.predictions:
+            yield prediction, offsets
+
+
+def _steps(predictions: Iterable[Prediction], grid: CellGrid) -> Iterator[_Step]:
+    held: list[Prediction] = []
+    for prediction in predictions:
+        is_late = held and prediction.frame.time_s - held[0].frame.time_s > _STEP_S - 1e-3
+        if is_late or len(held) == _MOST_STEP_FRAMES or (held and prediction.is_cut):
+            yield _Step(held, grid.density(held[len(held) // 2]))
+            held = []
+        held.append(prediction)
+    if held:
+        yield _Step(held, grid.density(held[len(held) // 2]))
+
+
+def _looking_ahead(steps: Iterable[_Step]) -> Iterator[tuple[_Step, ...]]:
+    """Each step, followed by the next few of the same shot."""
+    waiting: deque[_Step] = deque()
+    for step in steps:
+        while len(waiting) > (0 if step.predictions[0].is_cut else _STEPS_AHEAD):
+            yield tuple(waiting)
+            waiting.popleft()
+        waiting.append(step)
+    while waiting:
+        yield tuple(waiting)
+        waiting.popleft()

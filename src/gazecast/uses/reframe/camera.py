@@ -1,0 +1,132 @@
+"""The path of a window along one axis through one shot, as a camera operator would move it.
+
+Lengths are shares of the picture along that axis. The path is the cheapest of all those on a grid of positions and
+speeds (Viterbi's algorithm), and every cost is in seconds of attention lost, so a pan is made only if it pays.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+TICK_HZ = 6
+BINS = 128  # of a profile, and of the grid of positions
+
+_TOP_SPEED = 16  # bins a tick: three quarters of the picture in a second
+_START_COST = 0.03  # of each pan
+_TRAVEL_COST = 0.1  # of moving across the whole picture
+_ACCELERATION_COST = 0.0005  # of changing speed by one bin a tick; it grows with the square
+_OFF_CENTRE_LOSS = 0.1  # the part of its worth that attention loses between the window's centre and its edge
+_SLICING_LOSS = 0.5  # of an edge that runs through the middle of the one subject
+_SLICING_REACH = 0.1  # of the margin, to either side of the edge
+_CORE_POWER = 4  # a profile raised to this keeps only the middles of its subjects
+_CENTRE_COST = 1e-3  # breaks ties in favour of the original framing
+_PIN_COST = 1e3
+_EASE_S = 0.8
+_EASE_HZ = 120
+_TICKS_PER_CHUNK = 512
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Keep the window centred on `centre` from `start_s` to `end_s`, counted from the shot's start."""
+
+    start_s: float
+    end_s: float
+    centre: float
+
+
+def plan_path(
+    profiles: np.ndarray, times_s: np.ndarray, window: float, *, margin: float, holds: Sequence[Hold] = ()
+) -> np.ndarray:
+    """Return the window's near edge at each of `times_s`, from 0 to `1 - window`.
+
+    `profiles` is (ticks, BINS): attention along the axis at `TICK_HZ`, each row summing to 1. Attention within
+    `margin` of the window's edges counts for less, which centres a subject. Cutting through a subject costs more
+    still, which rules out half of each of two.
+    """
+    slack = 1 - window
+    if slack <= 0:
+        return np.zeros(len(times_s))
+    positions = np.linspace(0, slack, 2 * max(1, round(slack * BINS / 2)) + 1)
+    tick_times_s = (np.arange(len(profiles)) + 0.5) / TICK_HZ
+    pinned = np.full(len(profiles), np.nan)
+    # Arriving early and leaving late keeps the easing out of the stretch that was asked for.
+    for spare_s in (_EASE_S / 2 + 1 / TICK_HZ, 0.5 / TICK_HZ):
+        for hold in holds:
+            edge = np.clip(hold.centre - window / 2, 0, slack)
+            pinned[(tick_times_s >= hold.start_s - spare_s) & (tick_times_s <= hold.end_s + spare_s)] = edge
+            positions[np.abs(positions - edge).argmin()] = edge
+    worth, sliced = _weights_of_bins(positions, window, margin)
+    off_centre = _CENTRE_COST * np.abs(positions - slack / 2)
+
+    def losses(ticks: slice) -> np.ndarray:
+        cores = profiles[ticks] ** _CORE_POWER
+        framing = off_centre - profiles[ticks] @ worth + cores @ sliced / cores.sum(axis=1, keepdims=True)
+        distance = np.abs(positions - pinned[ticks, None])
+        return np.where(np.isnan(distance), framing, _PIN_COST * distance) / TICK_HZ
+
+    chunks = [slice(start, start + _TICKS_PER_CHUNK) for start in range(0, len(profiles), _TICKS_PER_CHUNK)]
+    search = _Search(len(positions))
+    # Keeping one table of costs a chunk, and working each chunk twice, keeps memory flat in an hour-long shot.
+    entries = [search.first_costs]
+    for chunk in chunks[:-1]:
+        entries.append(search.advance(entries[-1], losses(chunk))[0])
+    path = np.empty(len(profiles), int)
+    state = None
+    for chunk, entry in zip(reversed(chunks), reversed(entries), strict=True):
+        costs, choices = search.advance(entry, losses(chunk))
+        path[chunk], state = search.trace(choices, int(costs.argmin()) if state is None else state)
+    return np.clip(_ease(positions[path], tick_times_s, times_s), 0, slack)
+
+
+def _weights_of_bins(positions: np.ndarray, window: float, margin: float) -> tuple[np.ndarray, np.ndarray]:
+    """Two of (BINS, positions): what attention in each bin is worth, and what a subject there loses to an edge."""
+    centres = (np.arange(BINS)[:, None] + 0.5) / BINS
+    depth = np.minimum(centres - positions, positions + window - centres)
+    worth = np.clip(depth * BINS + 0.5, 0, 1) * (1 - _OFF_CENTRE_LOSS * np.clip(1 - depth / margin, 0, 1) ** 2)
+    return worth, _SLICING_LOSS * np.exp(-0.5 * (depth / (_SLICING_REACH * margin)) ** 2)
+
+
+class _Search:
+    """Tables of costs are (speeds, positions), and a state is a flat index into one."""
+
+    def __init__(self, position_count: int) -> None:
+        self._speeds = np.arange(-_TOP_SPEED, _TOP_SPEED + 1)
+        self._count = position_count
+        new, old = self._speeds[:, None], self._speeds[None, :]
+        starts_pan = (new != 0) & (new * old <= 0)
+        change = _ACCELERATION_COST * (new - old) ** 2 + _START_COST * starts_pan + _TRAVEL_COST * np.abs(new) / BINS
+        self._change = change.astype(np.float32)[:, None, :]
+        origins = np.arange(position_count) - new
+        self._origins = np.clip(origins, 0, position_count - 1)
+        self._barred = np.where(origins == self._origins, 0, np.inf).astype(np.float32)
+        self.first_costs = np.repeat(_START_COST * (new != 0), position_count, axis=1).astype(np.float32)
+
+    def advance(self, costs: np.ndarray, losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the costs after the ticks of `losses`, and for each tick and state the best speed before it."""
+        choices = np.empty((len(losses), *costs.shape), np.int8)
+        for tick, loss in enumerate(losses.astype(np.float32)):
+            options = costs.T[self._origins] + self._change
+            choices[tick] = options.argmin(axis=2)
+            costs = np.take_along_axis(options, choices[tick, ..., None], axis=2)[..., 0] + self._barred + loss
+            costs -= costs.min()
+        return costs, choices
+
+    def trace(self, choices: np.ndarray, state: int) -> tuple[np.ndarray, int]:
+        """Walk back from the last tick's state: return the positions, and the state before the first tick."""
+        speed, position = divmod(state, self._count)
+        path = np.empty(len(choices), int)
+        for tick in reversed(range(len(choices))):
+            path[tick] = position
+            speed, position = int(choices[tick, speed, position]), position - int(self._speeds[speed])
+        return path, speed * self._count + position
+
+
+def _ease(path: np.ndarray, tick_times_s: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+    """Round the corners. The kernel is finite and positive, so a hold stays exact and a pan never turns back."""
+    reach = round(_EASE_S * _EASE_HZ / 2)
+    fine_times_s = np.arange(-reach, len(path) * _EASE_HZ // TICK_HZ + reach + 1) / _EASE_HZ
+    kernel = np.hanning(2 * reach + 1)
+    eased = np.convolve(np.interp(fine_times_s, tick_times_s, path), kernel / kernel.sum(), mode="valid")
+    return np.interp(times_s, fine_times_s[reach:-reach], eased).round(9)

@@ -1,0 +1,99 @@
+"""From a stream of predictions to a track, one whole shot at a time."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gazecast.errors import GazecastError
+from gazecast.media import VideoInfo
+from gazecast.predict import Prediction, resize_map
+from gazecast.uses.reframe.camera import BINS, TICK_HZ, Hold, plan_path
+from gazecast.uses.reframe.options import Pin, ReframeOptions
+from gazecast.uses.reframe.track import CropTrack
+
+_SUBJECT_PROMINENCE = 0.25  # of the strongest peak: how far a peak must stand out to be a subject
+_SUBJECT_ROOM = 0.3  # of the window, between a subject's centre and the edge
+_CROWDED_SHARE = 0.4  # of a shot, for which its subjects must be too far apart before it is padded
+
+
+@dataclass
+class _Shot:
+    """All that is kept of a shot: its frames' times, and attention along one axis at each tick."""
+
+    source_start_s: float
+    times_s: array = field(default_factory=lambda: array("d"))
+    profiles: list[np.ndarray] = field(default_factory=list)
+
+    def add(self, prediction: Prediction, is_across: bool) -> None:
+        self.times_s.append(prediction.frame.time_s)
+        tick = int((prediction.frame.time_s - self.times_s[0]) * TICK_HZ + 1e-3)
+        if tick >= len(self.profiles):
+            # A frame that outlasts a tick stays on the screen.
+            self.profiles += self.profiles[-1:] * (tick - len(self.profiles))
+            self.profiles.append(resize_map(prediction.map.sum(axis=0 if is_across else 1)[None], BINS, 1)[0])
+
+
+def plan_track(predictions: Iterable[Prediction], info: VideoInfo, options: ReframeOptions) -> CropTrack:
+    """The window on each frame. The largest window fills one axis of the picture, so it moves along the other."""
+    for pin in options.pins:
+        if pin.x + pin.width > info.width or pin.y + pin.height > info.height:
+            raise GazecastError(f"{pin}: lies outside the picture, which is {info.width}x{info.height}")
+    window = options.window(info.width, info.height)
+    is_across = window[0] / info.width < window[1] / info.height
+    axis, length = (0, info.width) if is_across else (1, info.height)
+    times_s, boxes, unmet = [], [], set(options.pins)
+    for shot in _shots(predictions, info, is_across):
+        times_s.append(np.array(shot.times_s))
+        since_s = times_s[-1] - times_s[-1][0]
+        start_s = shot.source_start_s + 1e-3  # times are rounded, and a pin that ends on a cut stops before it
+        pins = [pin for pin in options.pins if pin.start_s <= start_s + since_s[-1] and pin.end_s > start_s]
+        unmet -= set(pins)
+        profiles, share = np.array(shot.profiles), window[axis] / length
+        side = window[axis]
+        if options.pad:
+            needed = max([_room_for_subjects(profiles, share) * length, *(_span(pin, axis)[1] for pin in pins)])
+            side = max(side, min(2 * round(needed / 2), length & ~1))
+        holds = [Hold(pin.start_s - start_s, pin.end_s - start_s, _centre(pin, axis) / length) for pin in pins]
+        path = plan_path(profiles, since_s, side / length, margin=share / 2, holds=holds)
+        boxes.append(np.tile(np.array([0, 0, *window], np.int32), (len(path), 1)))
+        boxes[-1][:, axis], boxes[-1][:, axis + 2] = np.rint(path * length), side
+    if unmet:
+        raise GazecastError(f"{min(unmet, key=str)}: no frame that was read from {info.name} lies in that time")
+    return CropTrack(np.concatenate(times_s), np.concatenate(boxes))
+
+
+def _shots(predictions: Iterable[Prediction], info: VideoInfo, is_across: bool) -> Iterator[_Shot]:
+    shot = None
+    for prediction in predictions:
+        if shot is None or prediction.is_cut:
+            if shot is not None:
+                yield shot
+            shot = _Shot(prediction.frame.source_time_s - info.origin_s)
+        shot.add(prediction, is_across)
+    if shot is not None:
+        yield shot
+
+
+def _span(pin: Pin, axis: int) -> tuple[float, float]:
+    return ((pin.x, pin.width), (pin.y, pin.height))[axis]
+
+
+def _centre(pin: Pin, axis: int) -> float:
+    start, length = _span(pin, axis)
+    return start + length / 2
+
+
+def _room_for_subjects(profiles: np.ndarray, window: float) -> float:
+    """The share of the picture that a shot needs. It is one for the whole shot, so that the bars never move."""
+    from scipy.signal import find_peaks
+
+    spreads = []
+    for profile in profiles:
+        peaks, _ = find_peaks(np.pad(profile, 1), prominence=_SUBJECT_PROMINENCE * profile.max())
+        spreads.append(np.ptp(peaks) / BINS)
+    needs = np.array(spreads) + 2 * _SUBJECT_ROOM * window
+    if np.mean(needs > window) < _CROWDED_SHARE:
+        return window
+    return float(np.quantile(needs, 0.8)) + 0.2 * window
