@@ -87,7 +87,7 @@ def write_video(
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
         if audio:
-            container.mux(audio.encode(_beeps(end_s)) + audio.encode())
+            container.mux(audio.encode(beeps(end_s)) + audio.encode())
     return path
 
 
@@ -112,7 +112,7 @@ def _sound_codec(path):
     return {"webm": "libopus", "avi": "mp2", "mpg": "mp2"}.get(str(path).rpartition(".")[2], "aac")
 
 
-def _beeps(duration_s):
+def beeps(duration_s):
     time_s = np.arange(round(duration_s * SOUND_RATE)) / SOUND_RATE
     samples = np.sin(2 * np.pi * 880 * time_s) * np.where(time_s % 1 < 0.1, 0.8, 0.02)
     frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), format="fltp", layout="mono")

@@ -13,6 +13,7 @@ class Clock:
         self._longest_pause_s = max(_LONGEST_PAUSE_S, 10 * self.period_s) if may_jump else float("inf")
         self._offset_s = 0.0
         self._last_s: float | None = None
+        self._has_had_stamp = False
 
     def time_of(self, stamp: int | None, is_keyframe: bool) -> float:
         """The time of the next frame in the order shown."""
@@ -21,10 +22,12 @@ class Clock:
         time_s = expected_s if stamp is None else stamp * self._numerator / self._denominator + self._offset_s
         if last_s is not None:
             step_s = time_s - last_s
-            if step_s > self._longest_pause_s or step_s < -1 or (step_s <= 0 and is_keyframe):
+            is_jump = step_s > self._longest_pause_s or step_s < -1 or (step_s <= 0 and is_keyframe)
+            if is_jump or not self._has_had_stamp:
                 self._offset_s += expected_s - time_s
                 time_s = expected_s
             elif step_s <= 0:
                 time_s = last_s + min(_LEAST_STEP_S, self.period_s / 4)
         self._last_s = time_s
+        self._has_had_stamp |= stamp is not None
         return time_s

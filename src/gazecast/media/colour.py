@@ -57,7 +57,8 @@ def to_screen(raw: av.VideoFrame) -> list[Step]:
     steps: list[Step] = []
     if is_hdr(raw):
         light = f"st(1,({_LIGHT[raw.color_trc]}));{_ROLL_OFF}"
-        steps += [("format", {"pix_fmts": "rgb48le"}), ("lutrgb", dict.fromkeys("rgb", light))]
+        # Planar, because swscale's packed 16-bit output is wrong on some rows when it interpolates chroma.
+        steps += [("format", {"pix_fmts": "gbrp16le"}), ("lutrgb", dict.fromkeys("rgb", light))]
         if raw.color_primaries in (_BT2020_PRIMARIES, 2):  # 2 is unspecified
             steps.append(("colorchannelmixer", _BT2020_TO_BT709))
         steps += [("lutrgb", dict.fromkeys("rgb", _TO_SIGNAL)), ("scale", {"sws_dither": "none"})]

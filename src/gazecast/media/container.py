@@ -18,10 +18,9 @@ from gazecast.media.geometry import Decoded, Geometry, Orientation
 from gazecast.media.info import DEFAULT_RATE, ReadOptions, check_size
 from gazecast.media.pairing import pair_layers
 from gazecast.media.reader import Damage, Reader
-from gazecast.media.sources import main_stream, open_source
-from gazecast.media.stereo import VIEW_ID
+from gazecast.media.sources import NOT_A_VIDEO, main_stream, open_source
+from gazecast.media.stereo import VIEW_ID, Packing, StereoTag, read_tag
 
-_BOTTOM_FIRST = (3, 5)  # AV_FIELD_BB and AV_FIELD_BT
 _SEEK_FROM_S = 1.0  # an earlier start is reached sooner by decoding
 _CLOCK_SAMPLES = 32
 _LARGEST_N_VOP = 19  # bytes of an MPEG-4 packet that only stands in for a frame
@@ -46,9 +45,19 @@ class ContainerReader(Reader):
             self._decoder = Decoder(
                 stream, threads=options.threads, all_views=self._all_views, is_realtime=self.is_realtime
             )
-            self._read_first(holds_pictures)
+            self._first_packet: av.Packet | None = None
+            self._read_first(may_be_picture=holds_pictures or format_name in ("gif", "apng"))
             self._measure()
             self._close = stack.pop_all().close
+
+    @property
+    def stereo_tag(self) -> StereoTag:
+        tag, keyframe = super().stereo_tag, self._first_packet
+        if tag.packing != Packing.FLAT or self._decoder.context.name != "h264" or keyframe is None:
+            return tag
+        # x264 writes the frame-packing message only on keyframes, and a trimmed file may hide the first.
+        hidden = self._decoder.decode_hidden(keyframe) if keyframe.is_discard else None
+        return tag if hidden is None else read_tag(hidden)
 
     @property
     def broken_frames(self) -> int:
@@ -85,19 +94,30 @@ class ContainerReader(Reader):
         clock = self._new_clock()
         return [clock.time_of(stamp, False) for stamp in stamps]
 
-    def _read_first(self, holds_pictures: bool) -> None:
-        self._rest = self._decode()
+    def _read_first(self, may_be_picture: bool) -> None:
+        wanted = 2 if may_be_picture and not self.is_realtime else 1
+        rest, head = self._decode(), list[Decoded]()
         try:
-            head = list(islice(self._rest, 2 if holds_pictures and not self.is_realtime else 1))
+            head.extend(islice(rest, wanted))
         except Damage as damage:
-            raise GazecastError(f"{self.name}: damaged at its start: {damage}") from damage
+            if not head:
+                raise self._unreadable(f"damaged at its start: {damage}") from damage
+            raise GazecastError(f"{self.name}: damaged after its first frame: {damage}") from damage
         if not head:
-            raise GazecastError(f"{self.name}: it holds no frame that can be decoded")
-        self.first, *more = head
-        self._rest = chain(more, self._rest)
-        self.is_picture = holds_pictures and not self.is_realtime and not more
+            raise self._unreadable("it holds no frame that can be decoded")
+        self.first, self._rest = head[0], chain(head[1:], rest)
+        self.is_picture = len(head) < wanted
         if self.first.partner is not None and VIEW_ID not in self.first.raw.side_data:
             self.rate /= 2  # the views take turns
+
+    def _unreadable(self, cause: str) -> GazecastError:
+        if self._is_raw:  # a format that FFmpeg may have guessed from the suffix alone
+            cause = NOT_A_VIDEO
+        elif self._demuxer.format_name == "mov" and self.path is None:
+            cause = (
+                "an MP4 with its index at the end can't be read from a pipe; name the file, or save it with faststart"
+            )
+        return GazecastError(f"{self.name}: {cause}")
 
     def _find_rate(self, options: ReadOptions) -> Fraction:
         stream = self._stream
@@ -134,7 +154,10 @@ class ContainerReader(Reader):
     def _decode(self) -> Iterator[Decoded]:
         """Pictures from wherever the container now stands."""
         packets = self._demuxer.packets()
-        packets = chain(list(islice(packets, 1)), packets)  # the first settles `is_midway`
+        self._first_packet = next(packets, None)  # which settles `is_midway`
+        if self._first_packet is None:
+            return
+        packets = chain([self._first_packet], packets)
         frames = self._decoder.frames(_numbered(packets) if self._is_raw else packets, self._demuxer.is_midway)
         clock, geometry = self._new_clock(), None
         for left, right in pair_layers(frames) if self._all_views else zip(frames, repeat(None)):
@@ -149,10 +172,9 @@ class ContainerReader(Reader):
     def _geometry(self, raw: av.VideoFrame, is_first: bool) -> Geometry:
         check_size(self.name, raw.width, raw.height)
         # The container's word overrides the codec's, but it describes only the size that the stream began with.
-        context = self._decoder.context
-        aspect = self._stream.sample_aspect_ratio if is_first else context.sample_aspect_ratio
+        aspect = (self._stream if is_first else self._decoder.context).sample_aspect_ratio
         aspect = aspect if aspect and 1 / 16 <= aspect <= 16 else Fraction(1)
-        return Geometry(raw.width, raw.height, aspect, Orientation.of(raw), context.field_order in _BOTTOM_FIRST)
+        return Geometry(raw.width, raw.height, aspect, Orientation.of(raw))
 
     def _can_seek(self) -> bool:
         if self._is_raw or (self.path is None and (self._source.stored is not None or self.is_realtime)):
@@ -166,7 +188,8 @@ class ContainerReader(Reader):
             with suppress(av.FFmpegError):  # a seek that failed
                 self._demuxer.seek(target_s - back_s)
                 pictures = self._decode()
-                if (found := next(pictures, None)) is not None and found.time_s <= target_s:
+                found = next(pictures, None)
+                if found is not None and found.raw.best_effort_timestamp is not None and found.time_s <= target_s:
                     return chain([found], pictures)
             back_s = back_s * 4 + 0.25
         try:

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import dropwhile, islice
 
 import av
 from av.container import InputContainer
@@ -48,6 +49,7 @@ class Demuxer:
         make_walk = _WALKS.get(self.format_name)
         self._walk = make_walk(source.stored) if make_walk and source.stored else None
         self._is_walk_lost = False
+        self._track = b""
 
     def tap(self) -> deque[av.Packet]:
         self._taps.append(deque(self._backlog))
@@ -89,7 +91,9 @@ class Demuxer:
         """Video packets from the next keyframe on. Raises Damage at a break, and at an end that comes too soon."""
         packet, count = None, 0
         continuity = _Continuity() if self.format_name == "mpegts" else None
-        for packet in self._video_packets():
+        for packet in self._timed_after_seek() if self.is_midway else self._video_packets():
+            if count == 0 and isinstance(self._walk, MatroskaWalk) and self._source.stored:
+                self._track = self._source.stored.at(packet.pos or 0, 1)  # a block begins with its track's number
             self._check_structure(packet)
             if count == 0 and not self._can_begin_with(packet):
                 self.is_midway = True
@@ -106,8 +110,8 @@ class Demuxer:
             self._walk.finish()
         if (continuity is not None and continuity.is_in_doubt) or self._is_cut_short(packet):
             raise Damage(CUT_SHORT)
-        if packet is not None and self._falls_short_of_index(packet, count):
-            raise Damage("it holds fewer frames than its index lists")
+        if packet is not None and self._lacks_frames(packet, count):
+            raise Damage("some of its frames could not be read")
 
     def read_sides_until(self, end_s: float) -> None:
         """After the last frame of a part, fetch its sound, which may be stored a little later."""
@@ -117,6 +121,13 @@ class Demuxer:
             for packet in self._video_packets():
                 if self._sound_reached_s >= end_s or _seconds(packet, math.inf) > end_s + _SIDE_MARGIN_S:
                     break
+
+    def _timed_after_seek(self) -> Iterator[av.Packet]:
+        """A program stream's seek lands inside a frame, which skews its times until the next stored timestamp."""
+        packets = self._video_packets()
+        if self.format_name != "mpeg":
+            return packets
+        return dropwhile(lambda packet: packet.pos is None, islice(packets, 1, None))
 
     def _video_packets(self) -> Iterator[av.Packet]:
         wanted = self._stream.index
@@ -167,8 +178,10 @@ class Demuxer:
             return (last.pos or 0) + _ENDS_WITH_A_FRAME[self.format_name] + last.size != stored.size
         return is_cut_short(self.format_name, stored)
 
-    def _falls_short_of_index(self, last: av.Packet, count: int) -> bool:
+    def _lacks_frames(self, last: av.Packet, count: int) -> bool:
         index = self._stream.index_entries
+        if isinstance(self._walk, MatroskaWalk):
+            return not self.is_midway and count < self._walk.blocks[self._track]
         if self.format_name == "mxf":
             return not self.is_midway and count < (self._stream.duration or 0)
         if not len(index) or index[-1].size == 0:

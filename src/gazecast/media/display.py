@@ -18,8 +18,8 @@ T = TypeVar("T")
 Size = tuple[int, int]
 
 _MOST_CACHED = 16
-# Widened by swscale to the scale factor, so that shrinking averages every pixel. Interpolated chroma and exact
-# rounding keep the result the same from one pixel format and size to the next.
+# swscale widens the kernel by the scale factor, so shrinking averages every pixel. Without the second flag it would
+# keep colour at half the output's width.
 _TO_RGB_FLAGS = "bilinear+full_chroma_int"
 # swscale refuses transfer curves and primaries that it doesn't know, even when it has no need of them.
 _UNTAGGED: Step = ("setparams", {"color_trc": "unknown", "color_primaries": "unknown"})
@@ -64,9 +64,10 @@ class Display:
 
     def _cached(self, picture: Decoded, purpose: Hashable, make: Callable[[], T]) -> T:
         raw = picture.raw
-        key = (purpose, picture.geometry, raw.format.name, raw.colorspace, raw.color_range, raw.color_trc)
+        tags = raw.format.name, raw.colorspace, raw.color_range, raw.color_trc, raw.interlaced_frame
+        key = purpose, picture.geometry, tags
         cache: dict[Hashable, Any] = self._local.__dict__.setdefault("cache", {})
-        if (key := (key, raw.interlaced_frame)) not in cache:  # type: ignore[assignment]
+        if key not in cache:
             if len(cache) >= _MOST_CACHED:
                 del cache[next(iter(cache))]
             cache[key] = make()
@@ -99,10 +100,9 @@ class Display:
         raw, geometry = picture.raw, picture.geometry
         filled = self._filled(geometry, size)
         width, height = geometry.orientation.turn(*filled)
-        steps = [_UNTAGGED]
-        steps += self._crop(geometry, view)
+        steps = [_UNTAGGED, *self._crop(geometry, view)]
         if raw.interlaced_frame and raw.height > 2:
-            steps.append(("field", {"type": "bottom" if geometry.bottom_field_first else "top"}))
+            steps.append(("field", {"type": "top"}))
         steps += colour.over_black(raw)
         matrix = colour.matrix_of(raw, self.view_size)
         steps.append(("scale", {"w": width, "h": height, "flags": _TO_RGB_FLAGS, "in_color_matrix": matrix}))
@@ -117,7 +117,7 @@ class Display:
     def _upright(self, picture: Decoded, view: str | None) -> av.VideoFrame:
         raw, geometry = picture.raw, picture.geometry
         if raw.interlaced_frame and min(raw.width, raw.height) >= 8:
-            fields = self._cached(picture, "fields", lambda: Deinterlacer(raw, geometry.bottom_field_first))
+            fields = self._cached(picture, "fields", lambda: Deinterlacer(raw))
             raw = fields(picture.before or raw, raw, picture.after or raw)
         chain = self._cached(picture, ("upright", view), lambda: self._upright_chain(raw, geometry, view))
         return raw if chain is None else chain(raw)
@@ -130,11 +130,13 @@ class Display:
         if steps:
             steps.append(("sidedata", {"mode": "delete", "type": "STEREO3D"}))
         if colour.has_alpha(raw):
-            steps += [*colour.over_black(raw), ("format", {"pix_fmts": "gbrp|gbrp16le"})]
+            steps += colour.over_black(raw)
         if (width, height) != self._stored_box(geometry, view)[2:]:
             steps.append(("scale", {"w": width, "h": height, "flags": "bicubic"}))
         steps += _turn(geometry.orientation) + _pad(filled, size)
-        return FilterChain(raw, [*steps, ("setsar", {"sar": 1})]) if steps else None
+        # Left to itself, a graph that has to convert (to turn 4:2:2, say) may end in a format that no encoder takes.
+        formats = "gbrp|gbrp16le" if colour.has_alpha(raw) else raw.format.name
+        return FilterChain(raw, [*steps, ("setsar", {"sar": 1}), ("format", {"pix_fmts": formats})]) if steps else None
 
     def _side_by_side(self, picture: Decoded) -> av.VideoFrame:
         assert picture.partner is not None

@@ -8,6 +8,9 @@ import av.filter
 
 Step = tuple[str, Mapping[str, object]]  # a filter's name and options, which are never parsed as graph text
 
+_UNSPECIFIED = 2
+_SCALABLE = (0, 1, _UNSPECIFIED, 4, 5, 6, 7, 9)  # the values of AVColorSpace that swscale accepts
+
 
 class FilterChain:
     """Filters that give one frame for each frame, set up for frames like `template`. For one thread at a time."""
@@ -15,6 +18,9 @@ class FilterChain:
     def __init__(self, template: av.VideoFrame, steps: Sequence[Step], inputs: int = 1) -> None:
         self._graph = graph = av.filter.Graph()
         graph.threads = 1  # the decoder and the network already fill the cores
+        colorspace = template.colorspace if template.colorspace in _SCALABLE else _UNSPECIFIED
+        if colorspace != template.colorspace and inputs == 1:
+            steps = [("setparams", {"colorspace": "unknown"}), *steps]
         self._inputs = [
             graph.add(
                 "buffer",
@@ -22,7 +28,7 @@ class FilterChain:
                 pix_fmt=template.format.name,
                 time_base=str(template.time_base or "1/1000"),
                 pixel_aspect="1/1",
-                colorspace=str(template.colorspace),
+                colorspace=str(colorspace),
                 range=str(template.color_range),
             )
             for _ in range(inputs)
@@ -41,9 +47,8 @@ class FilterChain:
 class Deinterlacer:
     """Makes a whole picture from a frame's first field and its neighbours. Fastest on frames in order."""
 
-    def __init__(self, template: av.VideoFrame, bottom_field_first: bool) -> None:
-        parity = "bff" if bottom_field_first else "tff"
-        self._chain = FilterChain(template, [("bwdif", {"mode": "send_frame", "parity": parity})])
+    def __init__(self, template: av.VideoFrame) -> None:
+        self._chain = FilterChain(template, [("bwdif", {"mode": "send_frame"})])
         self._chain_holds: av.VideoFrame | None = None
 
     def __call__(self, before: av.VideoFrame, raw: av.VideoFrame, after: av.VideoFrame) -> av.VideoFrame:

@@ -1,4 +1,4 @@
-"""How a stored picture is to be shown: its orientation, the shape of its pixels, its fields."""
+"""How a stored picture is to be shown: its orientation and the shape of its pixels."""
 
 import struct
 from dataclasses import dataclass
@@ -36,7 +36,6 @@ class Geometry:
     height: int
     pixel_aspect: Fraction = Fraction(1)
     orientation: Orientation = Orientation()  # noqa: RUF009 (a tuple)
-    bottom_field_first: bool = False
 
     @property
     def displayed_size(self) -> tuple[int, int]:

@@ -2,20 +2,27 @@
 
 import math
 import zlib
+from collections import Counter
 
 from gazecast.media.reader import Damage
+from gazecast.media.stored import Stored
 from gazecast.media.walks import Walk
 
 # Element IDs of RFC 9559 and RFC 8794.
-_SEGMENT, _CLUSTER, _CRC, _VOID = 0x18538067, 0x1F43B675, 0xBF, 0xEC
+_SEGMENT, _CLUSTER, _SIMPLE_BLOCK, _CRC, _VOID = 0x18538067, 0x1F43B675, 0xA3, 0xBF, 0xEC
+_BLOCK_HEADER_BYTES = 4
 _ANYWHERE = {_CRC, _VOID}
-_IN_CLUSTER = {0xE7, 0xA7, 0xAB, 0xA3, 0xA0, 0xAF, 0x5854}
+_IN_CLUSTER = {0xE7, 0xA7, 0xAB, _SIMPLE_BLOCK, 0xA0, 0xAF, 0x5854}
 _ABOVE_CLUSTER = {0x1A45DFA3, 0x114D9B74, 0x1549A966, 0x1654AE6B, 0x1C53BB6B, 0x1941A469, 0x1043A770, 0x1254C367}
 _KNOWN = {_SEGMENT, _CLUSTER} | _ANYWHERE | _IN_CLUSTER | _ABOVE_CLUSTER
 
 
 class MatroskaWalk(Walk):
     """Checks that each element follows the last, and that each cluster with a checksum matches it."""
+
+    def __init__(self, stored: Stored) -> None:
+        super().__init__(stored)
+        self.blocks = Counter[bytes]()  # by the first byte of their track's number
 
     def jump_to(self, position: int) -> None:
         self.position = position
@@ -40,6 +47,8 @@ class MatroskaWalk(Walk):
                 self._expected_crc = int.from_bytes(self._stored.at(body, 4), "little")
             elif self._expected_crc is not None:
                 self._crc = zlib.crc32(self._stored.at(self.position, int(end) - self.position), self._crc)
+            if identity == _SIMPLE_BLOCK and end - body > _BLOCK_HEADER_BYTES:
+                self.blocks[self._stored.at(body, 1)] += 1
             self.position = int(end)
         if self.position == self._cluster_end:
             if self._expected_crc not in (None, self._crc):

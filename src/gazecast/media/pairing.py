@@ -27,7 +27,7 @@ _INTERLEAVED = {Packing.CHECKERBOARD: "a checkerboard", Packing.LINES: "rows", P
 def find_layout(reader: Reader, options: ReadOptions, spherical: bool) -> tuple[StereoLayout | None, tuple[int, int]]:
     """The stereo layout, from the options or else the tags, and the displayed size of one view."""
     geometry = reader.first.geometry
-    tag = read_tag(reader.first.raw)
+    tag = reader.stereo_tag
     if options.right is not None or reader.first.partner is not None:
         return APART, geometry.displayed_size
     tagged = _PACKINGS.get(tag.packing) if tag.view is None else None

@@ -10,6 +10,7 @@ import av
 from av.stream import Stream
 
 from gazecast.media.geometry import Decoded
+from gazecast.media.stereo import StereoTag, read_tag
 
 CUT_SHORT = "the file is cut short"
 
@@ -39,6 +40,10 @@ class Reader(ABC):
     @abstractmethod
     def listed_times(self) -> list[float] | None:
         """Every picture's time without decoding, or None where that can't be trusted."""
+
+    @property
+    def stereo_tag(self) -> StereoTag:
+        return read_tag(self.first.raw)
 
     @property
     def broken_frames(self) -> int:

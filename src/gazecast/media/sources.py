@@ -1,5 +1,6 @@
 """Opens the one file, pipe, camera or address that the user named, and lets FFmpeg open nothing else."""
 
+import errno
 import os
 import stat
 import sys
@@ -17,6 +18,8 @@ from gazecast.errors import GazecastError
 from gazecast.media.info import DECODER_MAX_PIXELS
 from gazecast.media.names import STANDARD_INPUT, camera_of, display_name, scheme_of
 from gazecast.media.stored import DiskBytes, Interrupted, PipeBytes, Stored
+
+NOT_A_VIDEO = "not a video or picture, or its header is damaged"
 
 _NETWORK_TIMEOUT_S = 15.0
 _LIVE_PROBE_US = "500000"
@@ -141,7 +144,7 @@ def _why_unreadable(stored: Stored) -> str:
         return "it is a playlist, and gazecast opens only what you name; give the video itself"
     if head[4:8] == b"ftyp":
         return "its index (the moov box) is missing or damaged, as when a recording or download was cut short"
-    return "not a video or picture, or its header is damaged"
+    return NOT_A_VIDEO
 
 
 def _open_address(name: str, address: str, scheme: str) -> Source:
@@ -155,10 +158,22 @@ def _open_address(name: str, address: str, scheme: str) -> Source:
         "tls_verify": "1",
         "analyzeduration": _LIVE_PROBE_US,
     }
+    if "tls" in _TRANSPORTS[scheme]:
+        import ssl  # slow to import, and rarely needed
+
+        # Trust the authorities that Python does, which SSL_CERT_FILE can change.
+        if authorities := ssl.get_default_verify_paths().cafile:
+            options["ca_file"] = authorities
     try:
         container = _open(scheme + address[len(scheme) :], options, timeout=_NETWORK_TIMEOUT_S)
     except (av.ArgumentError, av.InvalidDataError) as error:
         raise GazecastError(f"{name}: not a video stream (playlists such as HLS and DASH are not followed)") from error
+    except av.FFmpegError as error:
+        if error.errno == errno.EIO and scheme.startswith("http"):  # FFmpeg's answer to all of these
+            raise GazecastError(
+                f"{name}: the host can't be reached or trusted, or redirects, which is not followed"
+            ) from error
+        raise
     is_download = scheme in ("http", "https") and container.size is not None
     return Source(name, container, is_realtime=not is_download)
 

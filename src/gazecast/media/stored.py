@@ -3,26 +3,32 @@
 import os
 from typing import BinaryIO
 
+_WINDOW_BYTES = 1 << 16
+
 
 class DiskBytes:
     """A file on disk, which may still be growing."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
+        self._window, self._window_start = b"", 0
 
     @property
     def size(self) -> int:
         return os.fstat(self._file.fileno()).st_size
 
     def at(self, position: int, count: int) -> bytes:
-        count = min(count, self.size - position)  # damage may ask for anything
-        if position < 0 or count <= 0:
-            return b""
-        resume = self._file.tell()  # FFmpeg shares the position of redirected standard input
-        self._file.seek(position)
-        data = self._file.read(count)
-        self._file.seek(resume)
-        return data
+        start = position - self._window_start
+        if start < 0 or start + count > len(self._window):
+            available = self.size - position  # damage may ask for anything
+            if position < 0 or available <= 0:
+                return b""
+            resume = self._file.tell()  # FFmpeg shares the position of redirected standard input
+            self._file.seek(position)
+            self._window, self._window_start = self._file.read(min(max(count, _WINDOW_BYTES), available)), position
+            self._file.seek(resume)
+            start = 0
+        return self._window[start : start + count]
 
     def forget(self, before: int) -> None:
         """A disk keeps everything."""

@@ -36,8 +36,9 @@ class LumaSampler:
         self._grey_of_sum = np.repeat(_shown_greys(raw), 4 << (bits - 8))
 
     def __call__(self, raw: av.VideoFrame) -> NDArray[np.uint8]:
-        samples = np.frombuffer(raw.planes[0], self._dtype).take(self._offsets)  # type: ignore[call-overload]
-        return self._grey_of_sum.take(np.add.reduce(samples, dtype=np.intp), mode="clip")
+        samples: NDArray[np.integer] = np.frombuffer(memoryview(raw.planes[0]), self._dtype).take(self._offsets)
+        sums: NDArray[np.intp] = np.add.reduce(samples, dtype=np.intp)
+        return self._grey_of_sum.take(sums, mode="clip")
 
 
 def _shown_greys(raw: av.VideoFrame) -> NDArray[np.uint8]:

@@ -66,9 +66,10 @@ class TransportWalk(Walk):
 
     def _align(self) -> None:
         head = self._stored.at(self.position, 1 << 16)
-        for start in range(len(head)):  # a capture may begin anywhere
+        for start in range(len(head)):  # a capture may begin anywhere, but most files begin with a packet
             for stride in (188, 192, 204):
-                if not head[start : start + 5 * stride : stride].strip(b"G"):
+                evidence = 2 if start == (4 if stride == 192 else 0) else 5
+                if not head[start : start + evidence * stride : stride].strip(b"G"):
                     self.position, self._stride, self._is_aligned = self.position + start, stride, True
                     return
         raise self._broken()

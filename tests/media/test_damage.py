@@ -1,0 +1,169 @@
+"""What can't be opened gets one line, and what breaks midway never passes as whole."""
+
+import random
+import re
+import struct
+import zlib
+
+import av
+import footage
+import numpy as np
+import pytest
+from PIL import Image
+
+from gazecast.errors import GazecastError
+from gazecast.media import ReadOptions, frame_times, open_video
+
+COUNT = 60
+H264 = {"options": {"crf": "10", "g": "15", "preset": "veryfast"}}
+KINDS = {
+    "faststart.mp4": {**H264, "sound": True, "container_options": {"movflags": "faststart"}},
+    "plain.mp4": H264,
+    "fragments.mp4": {**H264, "container_options": {"movflags": "frag_keyframe+empty_moov"}},
+    "a.mkv": {**H264, "sound": True},
+    "live.mkv": {**H264, "container_options": {"live": "1"}},
+    "a.avi": {**H264, "sound": True},
+    "a.ts": {**H264, "sound": True},
+    "a.flv": H264,
+    "hevc.mkv": {"codec": "libx265"},
+    "mpeg4.avi": {"codec": "mpeg4"},
+    "mpeg2.mpg": {"codec": "mpeg2video"},
+    "a.webm": {"codec": "libvpx-vp9", "options": {"deadline": "realtime", "cpu-used": "8"}},
+    "a.wmv": {"codec": "wmv2"},
+    "a.ogv": {"codec": "libvpx", "options": {"deadline": "realtime"}},
+    "a.y4m": {"codec": "rawvideo"},
+    "a.gif": {"codec": "gif", "pix_fmt": "rgb8"},
+}
+COUNTED = ["plain.mp4", "faststart.mp4", "a.mkv", "a.avi", "a.ts", "a.flv", "hevc.mkv", "a.ogv"]
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    folder, frames = tmp_path_factory.mktemp("whole"), footage.pictures(COUNT, 96, 64)
+    return {name: footage.write_video(folder / name, frames, **KINDS[name]).read_bytes() for name in KINDS}
+
+
+def read(path, **options):
+    with open_video(path, ReadOptions(**options)) as video:
+        return [frame.thumbnail() for frame in video], video.damage
+
+
+def refusal(path):
+    with pytest.raises(GazecastError) as caught:
+        read(path)
+    message = str(caught.value)
+    assert message.startswith(f"{path}: ") and "\n" not in message
+    return message
+
+
+def written(path, data):
+    path.write_bytes(data)
+    return path
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_a_file_cut_anywhere_is_refused(clips, tmp_path, name):
+    data, rng = clips[name], random.Random(name)
+    assert len(read(written(tmp_path / name, data))[0]) == COUNT
+    for size in [len(data) - 1, *(rng.randrange(1, len(data)) | 1 for _ in range(12))]:
+        refusal(written(tmp_path / name, data[: min(size, len(data) - 1)]))
+
+
+@pytest.mark.parametrize("name", ["faststart.mp4", "a.mkv", "a.avi", "a.webm"])
+def test_a_file_cut_exactly_between_frames_is_refused(clips, tmp_path, name):
+    with av.open(written(tmp_path / name, clips[name])) as container:
+        position = [packet.pos for packet in container.demux(video=0)][30]
+    path = written(tmp_path / name, clips[name][:position])
+    assert re.search(r"damaged at 0:00:0[01]\.\d+, after (29|30) frames: the file is cut short", refusal(path))
+    with pytest.raises(GazecastError, match="cut short"):
+        frame_times(path)
+
+
+@pytest.mark.parametrize("name", ["faststart.mp4", "a.mkv", "a.avi", "a.ts"])
+def test_keep_partial_gives_what_was_read_and_says_where_it_broke(clips, tmp_path, name):
+    whole, damage = read(written(tmp_path / name, clips[name]), keep_partial=True)
+    assert damage is None
+    kept, damage = read(written(tmp_path / name, clips[name][: len(clips[name]) * 2 // 3 | 1]), keep_partial=True)
+    assert 20 < len(kept) < COUNT
+    assert np.array_equal(kept[:-3], whole[: len(kept) - 3])  # the last may lack the B-frames between them
+    assert f"after {len(kept)} frames" in damage
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_corruption_never_crashes_or_loses_frames_in_silence(clips, tmp_path, name):
+    data, rng, refused = clips[name], random.Random(name), 0
+    for _ in range(16):
+        start, length = rng.randrange(len(data)), rng.choice([1, 40, 400, 1500])
+        noise = rng.randbytes(length) if rng.random() < 0.5 else bytes(length)
+        path = written(tmp_path / name, (data[:start] + noise + data[start + length :])[: len(data)])
+        try:
+            frames, _ = read(path)
+        except GazecastError:
+            refused += 1
+        else:
+            assert len(frames) == COUNT or name not in COUNTED, (start, length)
+    assert refused or name not in COUNTED
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "hevc.mkv"])
+def test_matroskas_checksum_catches_a_single_bit(clips, tmp_path, name):
+    data = bytearray(clips[name])
+    data[len(data) // 2] ^= 1
+    assert "damaged at" in refusal(written(tmp_path / name, data))
+
+
+def test_a_cluster_that_ffmpeg_abandons_is_missed(clips, tmp_path):
+    with av.open(written(tmp_path / "a.webm", clips["a.webm"])) as container:
+        position = [packet.pos for packet in container.demux(video=0)][40]
+    data = bytearray(clips["a.webm"])
+    data[position] = 0x87  # a track that doesn't exist
+    assert "could not be read" in refusal(written(tmp_path / "a.webm", data))
+
+
+@pytest.mark.parametrize("lost", [1, 7])
+def test_packets_lost_from_a_broadcast(clips, tmp_path, lost):
+    with av.open(written(tmp_path / "a.ts", clips["a.ts"])) as container:
+        position = [packet.pos for packet in container.demux(video=0)][22]
+    path = written(tmp_path / "a.ts", clips["a.ts"][:position] + clips["a.ts"][position + 188 * lost :])
+    assert "damaged at 0:00:00." in refusal(path)
+
+
+@pytest.mark.parametrize("name", ["plain.mp4", "a.mkv", "a.avi"])
+def test_what_a_camera_appends_is_not_damage(clips, tmp_path, name):
+    assert len(read(written(tmp_path / name, clips[name] + b"maker's own notes" * 20))[0]) == COUNT
+
+
+def test_files_that_cannot_be_opened(clips, tmp_path):
+    assert "No such file" in refusal(tmp_path / "missing.mp4")
+    assert "No such file" in refusal(tmp_path / "missing.jpg")
+    assert "empty" in refusal(written(tmp_path / "empty.mp4", b""))
+    assert "empty" in refusal(written(tmp_path / "empty.png", b""))
+    for name in "notes.txt", "notes.mp4", "notes.jpg", "notes.h264", "notes.gif":
+        assert "not a video" in refusal(written(tmp_path / name, b"Dear all,\nthe clip is attached.\n" * 50)), name
+    assert "moov" in refusal(written(tmp_path / "cut.mp4", clips["plain.mp4"][:5000]))
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.wav", "pcm_s16le"), ("a.mp4", "aac"), ("a.mp3", "mp3")])
+def test_sound_only_even_with_cover_art(tmp_path, name, codec):
+    with av.open(tmp_path / name, "w") as container:
+        sound = container.add_stream(codec, footage.SOUND_RATE, layout="mono")
+        if name != "a.wav":
+            cover = container.add_stream("mjpeg", width=160, height=90, pix_fmt="yuvj420p")
+            cover.disposition = av.stream.Disposition.attached_pic
+            container.mux(cover.encode(av.VideoFrame.from_ndarray(footage.picture())) + cover.encode())
+        container.mux(sound.encode(footage.beeps(0.5)) + sound.encode())
+    assert "sound only" in refusal(tmp_path / name)
+
+
+@pytest.mark.parametrize("side", [9000, 60000])
+def test_a_huge_picture_is_refused_from_its_header(tmp_path, side):
+    Image.new("L", (8, 8)).save(tmp_path / "a.png")
+    data = bytearray((tmp_path / "a.png").read_bytes())
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    assert "too large: the limit is 8192x8192" in refusal(written(tmp_path / "a.png", data))
+
+
+def test_a_huge_video_is_refused_from_its_header(tmp_path):
+    path = written(tmp_path / "a.y4m", b"YUV4MPEG2 W12000 H9000 F25:1 C420\nFRAME\n" + bytes(1000))
+    assert "12000x9000 is too large" in refusal(path)
