@@ -77,6 +77,18 @@ def test_errors_name_the_file_the_line_and_the_value(read, text, cause):
     assert cause in str(error.value)
 
 
+def test_a_stray_comma_is_noticed_when_only_some_columns_are_kept(read):
+    with pytest.raises(GazecastError, match="line 52 has more cells"):
+        read("name,x,note\n" + "a,1,b\n" * 50 + "a,1,5,b\n", keep=lambda key: key != "note")
+
+
+def test_a_long_file_whose_last_rows_alone_are_odd(read):
+    table = read("name;x" + ";" * 98 + "\n" + "a;0,125\n" * 30_000 + "a;1,125\n" * 30_000 + "\nb;.\nb;2,5\n")
+    values = numbers(table, "x", allow_missing=True)
+    np.testing.assert_array_equal(values[[0, 30_000, -3, -2, -1]], [0.125, 1.125, 1.125, np.nan, 2.5])
+    assert table.index[-1] == 60_004
+
+
 def test_a_file_over_the_limit_is_refused(read):
     with pytest.raises(GazecastError, match="over the limit"):
         read("name,x\na,1\n", max_bytes=5)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 MAX_BYTES = 4 << 30  # Tobii exports of a whole study reach a gigabyte or two
 _HEAD_CHARACTERS = 1 << 17  # the header, the separator and the decimal mark are sought in this much
 _HEAD_LINES = 300
+_CHUNK_CELLS = 2_000_000  # the parser holds the text of this many cells, wanted or not
 _SEPARATORS = "\t;,| "
 _NO_VALUE = {"", ".", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (",.", ".,")}
@@ -83,7 +84,7 @@ def read_table(
             file.seek(0)
             for _ in range(skipped):
                 file.readline()
-            table = pd.read_csv(
+            chunks = pd.read_csv(
                 file,
                 sep=r"\s+" if separator == " " else separator,
                 names=unique,
@@ -96,7 +97,10 @@ def read_table(
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 low_memory=False,
+                chunksize=_CHUNK_CELLS // width + 1,
             )
+            parts = list(chunks)
+            table = parts[0] if len(parts) == 1 else pd.concat(parts)
     except UnicodeError as error:
         name = "UTF-8" if encoding == "utf-8-sig" else encoding
         raise GazecastError(f"{path}: not {name} text; save it as CSV UTF-8") from error
@@ -107,6 +111,8 @@ def read_table(
 
     table.index = pd.RangeIndex(skipped + 1, skipped + 1 + len(table))
     table = _without_padding(path, table, columns)
+    if keep is not None:
+        table = table[[key for key in table.columns if keep(key.partition(" ")[0])]]
     table.attrs = {"path": str(path), "decimal": decimal}
     return table
 
@@ -121,8 +127,7 @@ def numbers(table: pd.DataFrame, column: str, *, allow_missing: bool = False, wh
         values = cells.to_numpy(np.float64, copy=True)
     else:
         codes, distinct = cells.factorize()
-        written = [unicodedata.normalize("NFKC", str(cell)).strip().replace("−", "-") for cell in distinct.tolist()]
-        values = np.array([*_parse_numbers(written, table.attrs["decimal"]), math.nan])[codes]
+        values = np.array([*_parse_numbers(distinct.tolist(), table.attrs["decimal"]), math.nan])[codes]
         if (unclear := np.isneginf(values)).any():
             cause = "may have a decimal comma or a thousands comma; save numbers without grouping, with a decimal point"
             raise cell_error(table, column, unclear, cause)
@@ -136,9 +141,9 @@ def numbers(table: pd.DataFrame, column: str, *, allow_missing: bool = False, wh
 
 
 def labels(table: pd.DataFrame, column: str, *, allow_missing: bool = False) -> np.ndarray:
-    """A column as an object array of trimmed strings; an empty cell gives "" if `allow_missing`."""
+    """A column as an object array of strings with single spaces; an empty cell gives "" if `allow_missing`."""
     codes, distinct = _column(table, column).factorize()
-    written = [unicodedata.normalize("NFC", _as_written(cell)) for cell in distinct.tolist()]
+    written = [" ".join(unicodedata.normalize("NFC", _as_written(cell)).split()) for cell in distinct.tolist()]
     values = np.array([*written, ""], dtype=object)[codes]
     if not allow_missing and (missing := values == "").any():
         raise cell_error(table, column, missing, "needs a value")
@@ -218,7 +223,8 @@ def _decimal_mark(rows: list[str], separator: str) -> str | None:
 
 
 def _kept_places(keys: list[str], keep: Callable[[str], bool] | None, rows: list[str], separator: str) -> Any:
-    if keep is None:
+    # Pandas notices a row with too many cells only when it reads every column, and a typed decimal comma makes one.
+    if keep is None or separator == ",":
         return None
     present = max((len(_cells(row, separator)) for row in rows[:20]), default=0)
     return [place for place, key in enumerate(keys[:present]) if not key or keep(key)] or None
@@ -242,8 +248,11 @@ def _without_padding(path: Path, table: pd.DataFrame, columns: list[str]) -> pd.
     return table.dropna(how="all")
 
 
-def _parse_numbers(cells: list[str], decimal: str | None) -> list[float]:
+def _parse_numbers(distinct: list[Any], decimal: str | None) -> list[float]:
     """NaN for no value, infinity for what is no number, and minus infinity for an ambiguous one."""
+    # A chunk with nothing odd in it has been parsed already.
+    texts = [cell for cell in distinct if type(cell) not in (int, float)]
+    cells = [unicodedata.normalize("NFKC", str(cell)).strip().replace("−", "-") for cell in texts]
     grouping = "." if decimal == "," else ","
     marked = [cell for cell in cells if grouping in cell and cell != "."]
     is_grouped = all(_GROUPED[grouping].fullmatch(cell) for cell in marked)
@@ -256,12 +265,13 @@ def _parse_numbers(cells: list[str], decimal: str | None) -> list[float]:
                 return -math.inf
             cell = cell.replace(grouping, "")
         try:
-            value = float(cell.replace(",", ".").replace(" ", "") if _is_spaced(cell) else cell.replace(",", "."))
+            value = float((cell.replace(" ", "") if _is_spaced(cell) else cell).replace(",", "."))
         except ValueError:
             return math.inf
         return math.inf if math.isinf(value) or "_" in cell else value
 
-    return [parse(cell) for cell in cells]
+    parsed = map(parse, cells)
+    return [cell if type(cell) in (int, float) else next(parsed) for cell in distinct]
 
 
 def _is_spaced(cell: str) -> bool:

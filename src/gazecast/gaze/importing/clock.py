@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gazecast.errors import GazecastError
-from gazecast.gaze.importing.export import Export, folded, listing
+from gazecast.gaze.importing.export import Export, fold, folded, listing
 from gazecast.gaze.importing.formats import time_unit_in
 from gazecast.gaze.importing.options import SECONDS_PER, ImportOptions
 from gazecast.gaze.importing.report import ImportReport
@@ -16,7 +16,7 @@ from gazecast.tables import column_key, labels, numbers, read_table
 # Under a thousandfold, so that a sampling interval fits one unit at most.
 _SAMPLE_INTERVALS_S = (1 / 2500, 1 / 10)
 _LONGEST_LEAD_S = 1.0
-_ADVICE = "give --video-start: a time on that clock, first (each trial's first row), COLUMN, COLUMN=TEXT or a table"
+_ADVICE = "give --video-start: a time on that clock (perhaps 0), first (each trial's first row), COLUMN, COLUMN=TEXT or a table"
 
 
 def seconds_per_unit(export: Export, role: str, options: ImportOptions, report: ImportReport) -> float:
@@ -56,7 +56,7 @@ def video_starts(
         reading, starts_s = f"the times in {text}", _listed_starts(Path(text), rows) * unit_s
     elif equals:
         cells = labels(export.table, export.require(column, "--video-start"), allow_missing=True)
-        is_marked = pd.Series(folded(cells)).str.contains(marker.strip().casefold(), regex=False).to_numpy()
+        is_marked = pd.Series(folded(cells)).str.contains(fold(marker), regex=False).to_numpy()
         if not is_marked.any():
             raise export.error(f"--video-start: no {column} holds {marker}; it has {listing(pd.unique(cells))}")
         marked_s = np.where(is_marked[rows["row"]], rows["time_s"], np.nan)
@@ -94,7 +94,9 @@ def _stated_starts(export: Export, rows: pd.DataFrame, first_s: np.ndarray, repo
     elif export.format.clock == "trial":
         raise export.error(f"{key} counts from the trial's start; if the video began then, give --video-start 0")
     elif export.format.clock or not (export.is_plain or 0 <= first_s.min() <= first_s.max() <= _LONGEST_LEAD_S):
-        raise export.error(f"{key} begins at {export.numbers('time')[rows['row'].iloc[0]]:.15g}; {_ADVICE}")
+        furthest = rows["row"].iloc[np.abs(first_s).argmax()]
+        begins = f"line {export.table.index[furthest]}: {key} begins at {export.numbers('time')[furthest]:.15g}"
+        raise export.error(f"{begins}; {_ADVICE}")
     report.note(f"Video start: at {key} 0")
     return np.zeros(len(rows))
 

@@ -1,5 +1,6 @@
 """One export file: its table, with the columns found for each role."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -60,10 +61,14 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(distinct[:most]) + (f" and {len(distinct) - most} more" if len(distinct) > most else "")
 
 
+def fold(text: str) -> str:
+    """A text as it is compared: without regard to case, spacing or the way that accents are stored."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def folded(texts: np.ndarray) -> np.ndarray:
-    """Texts as they are compared: without regard to case."""
     codes, distinct = pd.factorize(texts)
-    return np.array([text.casefold() for text in distinct], dtype=object)[codes]
+    return np.array([fold(text) for text in distinct], dtype=object)[codes]
 
 
 def read_export(path: Path, options: ImportOptions) -> Export:
@@ -81,12 +86,18 @@ def read_export(path: Path, options: ImportOptions) -> Export:
         return key in {*found[0].roles.values(), *found[0].x, *found[0].y, *mentioned}
 
     def is_text(key: str) -> bool:
-        return key == found[0].roles.get("participant")  # 007 is a name, not a number
+        return key in map(
+            found[0].roles.get, ("participant", "recording", "trial", "stimulus")
+        )  # 007 is a name, not a number
 
     try:
         table = read_table(path, expect=is_header, keep=is_needed, text=is_text, encoding=options.encoding)
     except NoHeaderError as error:
         raise GazecastError(f"{error}. Name the gaze position with --column x=NAME --column y=NAME") from error
+    except GazecastError as error:
+        if isinstance(error.__cause__, UnicodeError):
+            raise GazecastError(f"{error}, or name its encoding, as in --encoding utf-16") from error
+        raise
     export = replace(found[0], table=table)
     for role, name in options.columns.items():
         if name:

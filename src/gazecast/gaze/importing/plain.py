@@ -164,7 +164,7 @@ def _plain_table(points: pd.DataFrame, rows: pd.DataFrame, stimulus: Stimulus, r
 
 def _observer_numbers(names: list[str]) -> dict[str, int]:
     """P07 becomes 7 where every name has a number of its own, so that observers match from clip to clip."""
-    digits = [re.fullmatch(r"\D*(\d{1,9})\D*", name) for name in names]
+    digits = [re.fullmatch(r"\D*(\d{1,9})(?:[.,]0+)?\D*", name) for name in names]
     numbered = {name: int(found[1]) for name, found in zip(names, digits, strict=True) if found}
     if len(set(numbered.values())) < len(names):
         numbered = {name: number for number, name in enumerate(sorted(names), 1)}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gazecast.errors import GazecastError
-from gazecast.gaze.importing.export import Export, folded, listing
+from gazecast.gaze.importing.export import Export, fold, folded, listing
 from gazecast.gaze.importing.options import ImportOptions
 from gazecast.gaze.importing.report import ImportReport
 from gazecast.tables import labels
@@ -92,7 +92,7 @@ def _equal(texts: np.ndarray, value: str) -> np.ndarray:
     """Equal as text of any case, or as numbers."""
     codes, distinct = pd.factorize(texts)
     as_numbers = pd.to_numeric(pd.Series([*distinct, value.strip()]), errors="coerce").to_numpy(float)
-    return ((folded(distinct) == value.strip().casefold()) | (as_numbers[:-1] == as_numbers[-1]))[codes]
+    return ((folded(distinct) == fold(value)) | (as_numbers[:-1] == as_numbers[-1]))[codes]
 
 
 def _names(texts: np.ndarray, choice: str) -> np.ndarray:
@@ -100,7 +100,6 @@ def _names(texts: np.ndarray, choice: str) -> np.ndarray:
     codes, distinct = pd.factorize(folded(texts))
     files = [Path(text.replace("\\", "/")) for text in distinct]
     is_it = [
-        bool(text) and choice.casefold() in (text, file.name, file.stem)
-        for text, file in zip(distinct, files, strict=True)
+        bool(text) and fold(choice) in (text, file.name, file.stem) for text, file in zip(distinct, files, strict=True)
     ]
     return np.array(is_it, bool)[codes]
