@@ -146,6 +146,15 @@ def test_wrong_maps_are_refused(study, tmp_path, maps, cause):
         evaluate(study / "data/left.mp4", maps=tmp_path)
 
 
+def test_maps_are_found_where_a_batch_puts_them(study, tmp_path):
+    shutil.copytree(study / "data", tmp_path / "data/val")
+    shutil.copytree(study / "good", tmp_path / "results/val")
+    assert (
+        evaluate(tmp_path / "data", maps=tmp_path / "results").mean
+        == evaluate(study / "data", maps=study / "good").mean
+    )
+
+
 def test_a_clip_is_never_taken_for_its_own_maps(study):
     with pytest.raises(GazecastError, match="has no maps for"):
         evaluate(study / "data", maps=study / "data")

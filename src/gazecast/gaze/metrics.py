@@ -25,7 +25,7 @@ class Map:
     def __init__(self, values: ArrayLike) -> None:
         array = np.asarray(values)
         self.shape = array.shape
-        self.values: Floats = array.astype(np.float64 if array.dtype == np.float64 else np.float32, copy=False).ravel()
+        self.values: Floats = (array if array.dtype == np.float64 else array.astype(np.float32, copy=False)).ravel()
 
     @cached_property
     def low(self) -> float:

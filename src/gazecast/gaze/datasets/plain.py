@@ -93,8 +93,8 @@ def _holds_gaze(table: Path) -> bool:
 
 def read(clip: Clip) -> Gaze:
     (source,) = clip.gaze_files
-    table = read_table(source, expect=_COLUMNS)
     stimulus = read_stimulus(clip.media, clip.options)
+    table = read_table(source, expect=_COLUMNS)
     x, y = numbers(table, "x", allow_missing=True), numbers(table, "y", allow_missing=True)
     _refuse_other_units(source, x, y, stimulus)
     first, last = _frames(source, table, stimulus)

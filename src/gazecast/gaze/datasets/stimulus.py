@@ -41,7 +41,7 @@ class Stimulus:
     def holds(self, x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.bool_]:
         return (x >= 0) & (x <= self.width) & (y >= 0) & (y <= self.height)
 
-    def frames_overlapped(self, start_ms: ArrayLike, end_ms: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    def frames_overlapped(self, start_ms: NDArray, end_ms: NDArray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The first and last frame that each interval overlaps; -1 is before the clip and `frame_count` after it."""
         # Rounding makes an edge such as 15 / 60 s exactly 250 ms.
         edges_ms = np.round(self.edges_s * 1000, 6)

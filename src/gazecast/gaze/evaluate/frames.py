@@ -34,6 +34,12 @@ class Truth:
     protocol: Protocol
 
 
+@lru_cache(maxsize=4)
+def centre_prior(shape: tuple[int, int]) -> Map:
+    down, across = (gaussian_profiles([(side - 1) / 2], side, CENTRE_SIGMA * side)[0] for side in shape)
+    return Map(np.outer(down, across))
+
+
 def _nss(map: Map, truth: Truth) -> float:
     return metrics.nss(map, truth.points, count_repeats=truth.protocol.nss_counts_repeats)
 
@@ -56,12 +62,6 @@ METRICS: dict[str, Callable[[Map, Truth], float]] = {
 }
 MAIN_METRICS = ("cc", "nss", "auc", "sim", "kl")
 REFERENCES = ("centre", "observers")
-
-
-@lru_cache(maxsize=4)
-def centre_prior(shape: tuple[int, int]) -> Map:
-    down, across = (gaussian_profiles([(side - 1) / 2], side, CENTRE_SIGMA * side)[0] for side in shape)
-    return Map(np.outer(down, across))
 
 
 @dataclass(frozen=True)

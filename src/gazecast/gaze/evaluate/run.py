@@ -3,6 +3,8 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,10 @@ from gazecast.gaze.evaluate.targets import ClipTargets, ShuffledGaze, read_targe
 if TYPE_CHECKING:
     from gazecast.predict import Model
 
+Progress = Callable[[int, int | None], None]
+
+_READERS = 4
+
 
 def evaluate(
     data: Dataset | Iterable[Clip] | str | Path,
@@ -27,13 +33,13 @@ def evaluate(
     metrics: Iterable[str] = tuple(METRICS),
     references: bool = True,
     device: str = "cpu",
-    progress: Callable[[int, int | None], None] | None = None,
+    progress: Progress | None = None,
 ) -> Evaluation:
     """Score models, or maps made earlier, against recorded gaze. With neither, score the shipped models.
 
     `maps` is a folder, a mapping from clip name to an array (frames, height, width), or a function that gives such
     an array for a `Clip`. `model` and `maps` may each be a list, and the first of all is compared with the others.
-    `metrics=MAIN_METRICS, references=False` is the quickest. `progress` counts scored frames.
+    `metrics=MAIN_METRICS, references=False` is the quickest. `progress` counts frames as read, then as scored.
     """
     dataset = _as_dataset(data)
     protocol = Protocol.named(protocol) if isinstance(protocol, str) else protocol
@@ -42,7 +48,7 @@ def evaluate(
         raise GazecastError(f"the metrics {', '.join(names)}: choose from {', '.join(METRICS)}")
     sources = _sources(_listed(model), _listed(maps), device, is_for_one_clip=len(dataset.clips) == 1)
 
-    read = [read_targets(clip, protocol) for clip in dataset.clips]
+    read = _read_all(dataset.clips, protocol, progress)
     clips = [clip for clip in read if clip.targets]
     too_few = f"no scored frame has {protocol.min_points} or more gaze points; see --min-points and --step"
     if not clips:
@@ -81,6 +87,18 @@ def _as_dataset(data: Dataset | Iterable[Clip] | str | Path) -> Dataset:
     if count > 1:
         raise GazecastError(f"{dataset.name}: {count} clips are named {name}; score one --split at a time")
     return dataset
+
+
+def _read_all(clips: list[Clip], protocol: Protocol, progress: Progress | None) -> list[ClipTargets]:
+    read, frames = [], 0
+    # Most of the time goes to opening videos and decoding pictures, which leave the interpreter free.
+    with ThreadPoolExecutor(_READERS) as pool:
+        for clip in pool.map(partial(read_targets, protocol=protocol), clips):
+            read.append(clip)
+            frames += len(clip.targets)
+            if progress:
+                progress(frames, None)
+    return read
 
 
 def _listed(given: Any) -> list[Any]:

@@ -93,32 +93,40 @@ class SavedSource(Source):
         self.label, self._path, self._is_for_one_clip = str(path), path, is_for_one_clip
 
     def check(self, clip: ClipTargets) -> None:
-        for path in self._paths(clip.clip).values():
+        for path in self._paths(clip).values():
             _require_one_each(path, len(open_maps(path)), clip)
 
     def predictions(self, clip: ClipTargets) -> Predictions:
-        views = {is_right: open_maps(path) for is_right, path in self._paths(clip.clip).items()}
+        views = {is_right: open_maps(path) for is_right, path in self._paths(clip).items()}
         for target in clip.targets:
             yield views[target.is_right_eye].stored(target.frame) if target.is_right_eye in views else None
 
-    def _paths(self, clip: Clip) -> dict[bool, Path]:
+    def _paths(self, clip: ClipTargets) -> dict[bool, Path]:
         """The left view's maps under False and, if there are any, the right view's under True."""
-        left, right = (
-            [path for path in self._by_name.get(_map_key(name), []) if not any(map(path.samefile, clip.files[:2]))]
-            for name in (clip.name, f"{clip.name}.right")
-        )
-        if not left and self._is_for_one_clip and (self._path.is_file() or self._holds_frames):
-            left = [self._path]
+        name = clip.clip.name
+        left, right = self._find(clip.clip, name), self._find(clip.clip, f"{name}.right")
+        if (
+            not left
+            and self._is_for_one_clip
+            and (self._path.is_file() or (clip.frame_count > 1 and self._holds_frames))
+        ):
+            left = self._path
         if not left:
             raise GazecastError(
-                f"{self._path}: has no maps for {clip.name}: expected {clip.name}.npy, a folder {clip.name} of "
-                "pictures, or a video or picture of that name; --split and --clip choose clips"
+                f"{self._path}: has no maps for {name}: expected {name}.npy, a folder {name} of pictures, "
+                "or a video or picture of that name; --split and --clip choose clips"
             )
-        return {
-            is_right: only_one([path for path in paths if path.suffix == ".npy"] or paths, self._path, "maps")
-            for is_right, paths in ((False, left), (True, right))
-            if paths
-        }
+        return {False: left, True: right} if right else {False: left}
+
+    def _find(self, clip: Clip, name: str) -> Path | None:
+        # Predicting a whole dataset's folder repeats its subfolders.
+        parents = clip.media.absolute().parent.parts
+        for depth in (2, 1, 0):
+            if (array := self._path.joinpath(*parents[1:][-depth:] if depth else (), f"{name}.npy")).is_file():
+                return array
+        found = [path for path in self._by_name.get(_map_key(name), []) if not any(map(path.samefile, clip.files[:2]))]
+        exact = [path for path in found if name in (path.name, path.stem)]
+        return only_one(exact or found, self._path, f"maps of {name}") if found else None
 
     @property
     def _holds_frames(self) -> bool:

@@ -55,5 +55,5 @@ def paired_p_value(differences: Floats) -> float:
     return float((np.abs(signs @ known) >= abs(known.sum()) * (1 - 1e-9)).mean())
 
 
-def _ratio(sums: Floats, counts: NDArray) -> Floats:
+def _ratio(sums: NDArray, counts: NDArray) -> Floats:
     return np.divide(sums, counts, out=np.full(sums.shape, np.nan), where=counts > 0)
