@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 CONFIDENCE = 0.95
 RESAMPLES = 2000
 _BLOCKS = 10
+_FEWEST_FRAMES = 5
 
 
 def mean_of_known(scores: Floats) -> Floats:
@@ -22,8 +23,6 @@ def interval(scores: Floats, blocks: int | None = None) -> Floats:
 
     With `blocks`, that many runs of neighbouring rows are resampled, and not single rows.
     """
-    if not len(scores):
-        return np.full((scores.shape[1], 2), np.nan)
     starts = np.unique(np.linspace(0, len(scores), blocks or len(scores), endpoint=False).astype(int))
     sums = np.add.reduceat(np.nan_to_num(scores), starts)
     counts = np.add.reduceat(np.isfinite(scores).astype(float), starts)
@@ -38,7 +37,9 @@ def interval(scores: Floats, blocks: int | None = None) -> Floats:
 
 
 def interval_over_time(frame_scores: Floats) -> Floats:
-    """Neighbouring frames score alike, so tenths of the clip are resampled."""
+    """Neighbouring frames score alike, so tenths of the clip are resampled. Too few frames give NaN."""
+    if len(frame_scores) < _FEWEST_FRAMES:
+        return np.full((frame_scores.shape[1], 2), np.nan)
     return interval(frame_scores, _BLOCKS)
 
 
