@@ -17,11 +17,14 @@ from gazecast.uses.reframe import Pin, ReframeOptions, camera, parse_aspect, pla
 WIDTH, HEIGHT, WINDOW = 1280, 720, 404
 
 
-def plan(scene, seconds, *, rate=30, cuts=(), size=(WIDTH, HEIGHT), **options):
+def plan(scene, seconds, *, rate=30, cuts=(), size=(WIDTH, HEIGHT), sigma=0.035, **options):
     """`scene(time_s)` gives the subjects."""
     info = VideoInfo("clip", None, *size, size, Fraction(rate), None, None)
-    frames = [SimpleNamespace(time_s=index / rate, source_time_s=index / rate) for index in range(seconds * rate)]
-    predictions = (Prediction(frame, blobs(*scene(frame.time_s)), frame.time_s in cuts) for frame in frames)
+    times_s = (float(index / rate) for index in range(int(seconds * rate)))
+    frames = [SimpleNamespace(time_s=time_s, source_time_s=time_s) for time_s in times_s]
+    predictions = (
+        Prediction(frame, blobs(*scene(frame.time_s), sigma=sigma), frame.time_s in cuts) for frame in frames
+    )
     return plan_track(predictions, info, ReframeOptions(**options))
 
 
@@ -46,6 +49,10 @@ def test_a_walker_is_followed_in_one_smooth_pan():
     assert holds(track, x_at(track.times_s), room=80).all()
     assert speeds.min() == 0 and not speeds[:30].any() and not speeds[-30:].any()
     assert np.abs(np.diff(speeds)).max() <= 2
+
+
+def test_with_nothing_to_look_at_the_window_stays_at_the_centre():
+    assert np.unique(plan(lambda _: [(0.5, 0.5)], 2, sigma=1e4).boxes[:, 0]).tolist() == [(WIDTH - WINDOW) // 2]
 
 
 def test_a_glance_elsewhere_does_not_move_the_window():
@@ -119,6 +126,11 @@ def test_a_tall_picture_is_tilted_through():
 def test_the_path_is_the_same_at_any_frame_rate():
     slow, fast = (plan(lambda time_s: [(0.2 + 0.1 * time_s, 0.5)], 6, rate=rate).boxes for rate in (12, 60))
     assert np.abs(slow - fast[::5]).max() <= 1
+
+
+def test_a_time_lapse_costs_no_more_than_its_frames():
+    track = plan(lambda time_s: [(0.2 if time_s < 2e6 else 0.8, 0.5)], 4_000_000, rate=Fraction(1, 500_000))
+    assert holds(track, 0.2)[:3].all() and holds(track, 0.8)[5:].all()
 
 
 def test_working_in_chunks_changes_nothing(monkeypatch):

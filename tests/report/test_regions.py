@@ -38,7 +38,8 @@ def test_shares_equal_a_count_over_pixels(corners, seed):
     "text",
     [
         "name,time,x,y,width,height\n007,1,0,0,20,10\n007,3,100,50,40,20\n007,5,,,,\n",
-        "\ufeffMy boxes\n\nRegion;Time (s);Left;Top;W;H\r\n007;3,0;100;50;40,0;20\r\n\r\n007;0:01;0;0;20;10\r\n007;5;;;;\r\n",
+        "\ufeffMy boxes\n\nRegion;Time (s);Left;Top;W;H\r\n"
+        "007;3,0;100;50;40,0;20\r\n\r\n007;0:01;0;0;20;10\r\n007;5;;;;\r\n",
         "name,frame,x,y,width,height\n007,10,0,0,20,10\n007,30,100,50,40,20\n007,50,,,,\n",
         "name,start,end,x,y,width,height\n007,1,,0,0,20,10\n007,00:00:03:00,5,100,50,40,20\n",
     ],
@@ -58,6 +59,11 @@ def test_fixed_boxes_last_for_ever_or_for_their_stretches(tmp_path):
     assert [edges(price, time_s)[0] for time_s in (0, 1, 1.9, 2, 3)] == [None, 10, 10, 50, None]
 
 
+def test_letter_case_does_not_split_a_region(tmp_path):
+    (logo,) = read(tmp_path, "name,time,x,y,width,height\nLogo,0E+00,0,0,8,8\nLOGO,2E+00,20,0,8,8\n")
+    assert logo.name == "Logo" and edges(logo, 1)[0] == 10
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -71,6 +77,7 @@ def test_fixed_boxes_last_for_ever_or_for_their_stretches(tmp_path):
         ("name,x,y,width,height", "no regions"),
         ("name,time,x,y,width,height\na,soon,0,0,20,20", "line 2: time 'soon' is not a time"),
         ("name,time_ms,x,y,width,height\na,500,0,0,20,20", "time_ms is not understood"),
+        ("name,start,duration,x,y,width,height\na,1,2,0,0,20,20", "duration is not understood"),
         ("name,start,end,x,y,width,height\na,2,1,0,0,20,20", "not after the start"),
         ("name,x,y,width,height\n" + "".join(f"r{n},0,0,5,5\n" for n in range(201)), "the limit is 200"),
     ],

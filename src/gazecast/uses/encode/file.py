@@ -72,7 +72,8 @@ def encode_file(
         places = whole_files(output, offsets, overwrite=overwrite, inputs=inputs_of(video, maps))
         output_place, offsets_place = files.enter_context(places)
         stream = writers.enter_context(open_stream(video, maps, model, device))
-        sinks, writer = [], None
+        sinks: list[Sink] = []
+        writer = None
         if output_place:
             writer = writers.enter_context(_video_writer(output_place, video, encoder, encoding))
             sinks.append(_WeightedFrames(writer, grid, encoder).write)

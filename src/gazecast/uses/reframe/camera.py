@@ -12,15 +12,16 @@ import numpy as np
 TICK_HZ = 6
 BINS = 128  # of a profile, and of the grid of positions
 
+_BIN_CENTRES = (np.arange(BINS) + 0.5) / BINS
 _TOP_SPEED = 16  # bins a tick: three quarters of the picture in a second
 _START_COST = 0.03  # of each pan
 _TRAVEL_COST = 0.1  # of moving across the whole picture
 _ACCELERATION_COST = 0.0005  # of changing speed by one bin a tick; it grows with the square
 _OFF_CENTRE_LOSS = 0.1  # the part of its worth that attention loses between the window's centre and its edge
-_SLICING_LOSS = 0.5  # of an edge that runs through the middle of the one subject
-_SLICING_REACH = 0.1  # of the margin, to either side of the edge
-_CORE_POWER = 4  # a profile raised to this keeps only the middles of its subjects
-_CENTRE_COST = 1e-3  # breaks ties in favour of the original framing
+_VALLEY = 0.6  # of the lower hill beside it
+_WHOLENESS = 2.0  # half a subject is worth a half to this power
+_SHARPENING = 1.5  # a map's skirts are its doubt: real gaze gathers more tightly
+_CENTRE_SIGMA = 0.35  # what the original framing put near its centre counts for more
 _PIN_COST = 1e3
 _EASE_S = 0.8
 _EASE_HZ = 120
@@ -42,8 +43,8 @@ def plan_path(
     """Return the window's near edge at each of `times_s`, from 0 to `1 - window`.
 
     `profiles` is (ticks, BINS): attention along the axis at `TICK_HZ`, each row summing to 1. Attention within
-    `margin` of the window's edges counts for less, which centres a subject. Cutting through a subject costs more
-    still, which rules out half of each of two.
+    `margin` of the window's edges counts for less, which centres a subject. Half of each of two subjects counts
+    for less than one whole.
     """
     slack = 1 - window
     if slack <= 0:
@@ -57,14 +58,12 @@ def plan_path(
             edge = np.clip(hold.centre - window / 2, 0, slack)
             pinned[(tick_times_s >= hold.start_s - spare_s) & (tick_times_s <= hold.end_s + spare_s)] = edge
             positions[np.abs(positions - edge).argmin()] = edge
-    worth, sliced = _weights_of_bins(positions, window, margin)
-    off_centre = _CENTRE_COST * np.abs(positions - slack / 2)
+    worth = _worth_of_bins(positions, window, margin)
 
     def losses(ticks: slice) -> np.ndarray:
-        cores = profiles[ticks] ** _CORE_POWER
-        framing = off_centre - profiles[ticks] @ worth + cores @ sliced / cores.sum(axis=1, keepdims=True)
+        kept = np.array([_attention_kept(profile, worth) for profile in profiles[ticks]])
         distance = np.abs(positions - pinned[ticks, None])
-        return np.where(np.isnan(distance), framing, _PIN_COST * distance) / TICK_HZ
+        return np.where(np.isnan(distance), 1 - kept, _PIN_COST * distance) / TICK_HZ
 
     chunks = [slice(start, start + _TICKS_PER_CHUNK) for start in range(0, len(profiles), _TICKS_PER_CHUNK)]
     search = _Search(len(positions))
@@ -80,12 +79,21 @@ def plan_path(
     return np.clip(_ease(positions[path], tick_times_s, times_s), 0, slack)
 
 
-def _weights_of_bins(positions: np.ndarray, window: float, margin: float) -> tuple[np.ndarray, np.ndarray]:
-    """Two of (BINS, positions): what attention in each bin is worth, and what a subject there loses to an edge."""
-    centres = (np.arange(BINS)[:, None] + 0.5) / BINS
-    depth = np.minimum(centres - positions, positions + window - centres)
-    worth = np.clip(depth * BINS + 0.5, 0, 1) * (1 - _OFF_CENTRE_LOSS * np.clip(1 - depth / margin, 0, 1) ** 2)
-    return worth, _SLICING_LOSS * np.exp(-0.5 * (depth / (_SLICING_REACH * margin)) ** 2)
+def _worth_of_bins(positions: np.ndarray, window: float, margin: float) -> np.ndarray:
+    """(BINS, positions): how much attention in each bin counts when the window is at each position."""
+    depth = np.minimum(_BIN_CENTRES[:, None] - positions, positions + window - _BIN_CENTRES[:, None])
+    return np.clip(depth * BINS + 0.5, 0, 1) * (1 - _OFF_CENTRE_LOSS * np.clip(1 - depth / margin, 0, 1) ** 2)
+
+
+def _attention_kept(profile: np.ndarray, worth: np.ndarray) -> np.ndarray:
+    """The share at each position. Valleys part the profile into subjects, and a piece of one counts for little."""
+    hills = np.minimum(np.maximum.accumulate(profile), np.maximum.accumulate(profile[::-1])[::-1])
+    is_valley = (profile < np.roll(profile, 1)) & (profile <= np.roll(profile, -1)) & (profile < _VALLEY * hills)
+    starts = np.append(0, np.flatnonzero(is_valley))
+    attention = profile**_SHARPENING * np.exp(-0.5 * ((_BIN_CENTRES - 0.5) / _CENTRE_SIGMA) ** 2) + 1e-12
+    subjects = np.add.reduceat(attention, starts)
+    shown = np.add.reduceat(attention[:, None] * worth, starts) / subjects[:, None]
+    return subjects @ shown**_WHOLENESS / subjects.sum()
 
 
 class _Search:

@@ -55,6 +55,8 @@ def reframe_file(
         raise GazecastError(f"{source}: name an output: -o FILE.mp4, --track FILE.csv or --preview FILE.mp4")
     if from_track and (maps or model or framing.pins or framing.pad):
         raise GazecastError(f"{from_track}: a track is rendered as it is; leave out --maps, --model, --pin and --pad")
+    if track and output and not (from_track or overwrite) and Path(track).is_file():
+        raise GazecastError(f"{track}: already exists; --from-track renders it, and --overwrite replaces it")
     notices: list[str] = []
     with ExitStack() as stack:
         with open_video(source, options) as video:

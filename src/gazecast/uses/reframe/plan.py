@@ -13,6 +13,7 @@ from gazecast.uses.reframe.camera import BINS, TICK_HZ, Hold, plan_path
 from gazecast.uses.reframe.options import Pin, ReframeOptions
 from gazecast.uses.reframe.track import CropTrack
 
+_LONGEST_GAP_S = 3.0  # between frames, as in a time lapse: long enough for any pan
 _SUBJECT_PROMINENCE = 0.25  # of the strongest peak: how far a peak must stand out to be a subject
 _SUBJECT_ROOM = 0.3  # of the window, between a subject's centre and the edge
 _CROWDED_SHARE = 0.4  # of a shot, for which its subjects must be too far apart before it is padded
@@ -24,11 +25,14 @@ class _Shot:
 
     source_start_s: float
     times_s: array = field(default_factory=lambda: array("d"))
+    clock_s: array = field(default_factory=lambda: array("d"))  # the camera's: from 0, with long gaps cut short
     profiles: list[np.ndarray] = field(default_factory=list)
 
     def add(self, prediction: Prediction, is_across: bool) -> None:
-        self.times_s.append(prediction.frame.time_s)
-        tick = int((prediction.frame.time_s - self.times_s[0]) * TICK_HZ + 1e-3)
+        time_s = prediction.frame.time_s
+        self.clock_s.append(self.clock_s[-1] + min(time_s - self.times_s[-1], _LONGEST_GAP_S) if self.times_s else 0)
+        self.times_s.append(time_s)
+        tick = int(self.clock_s[-1] * TICK_HZ + 1e-3)
         if tick >= len(self.profiles):
             # A frame that outlasts a tick stays on the screen.
             self.profiles += self.profiles[-1:] * (tick - len(self.profiles))
@@ -55,8 +59,12 @@ def plan_track(predictions: Iterable[Prediction], info: VideoInfo, options: Refr
         if options.pad:
             needed = max([_room_for_subjects(profiles, share) * length, *(_span(pin, axis)[1] for pin in pins)])
             side = max(side, min(2 * round(needed / 2), length & ~1))
-        holds = [Hold(pin.start_s - start_s, pin.end_s - start_s, _centre(pin, axis) / length) for pin in pins]
-        path = plan_path(profiles, since_s, side / length, margin=share / 2, holds=holds)
+        clock_s = np.array(shot.clock_s)
+        stretches = [np.interp((pin.start_s, pin.end_s), start_s + since_s, clock_s) for pin in pins]
+        holds = [
+            Hold(first, last, _centre(pin, axis) / length) for pin, (first, last) in zip(pins, stretches, strict=True)
+        ]
+        path = plan_path(profiles, clock_s, side / length, margin=share / 2, holds=holds)
         boxes.append(np.tile(np.array([0, 0, *window], np.int32), (len(path), 1)))
         boxes[-1][:, axis], boxes[-1][:, axis + 2] = np.rint(path * length), side
     if unmet:

@@ -116,8 +116,8 @@ def report_file(
             notices.append(f"{page}: would be over {max_size_mb:g} MB, so the video is beside it; keep them together")
         page_place.write_bytes(html)
     summaries = [
-        RegionSummary(region.name, *means, seen_s)
-        for region, means, seen_s in zip(
+        RegionSummary(region.name, attention, area, seen_s)
+        for region, (attention, area), seen_s in zip(
             digest.regions, digest.mean_shares.tolist(), digest.seen_s.tolist(), strict=True
         )
     ]

@@ -24,7 +24,7 @@ def to_base64(data: bytes | bytearray) -> str:
 
 
 def render_page(digest: Digest, *, title: str, source: str, video_url: str, lead_s: float, offset_s: float) -> str:
-    """`source` says what made the maps. The first frame is `lead_s` into the page's video, `offset_s` into the source."""
+    """`source` is what made the maps. The first frame is `lead_s` into the page's video, `offset_s` into its own."""
     info, script = digest.info, _asset("page.js")
     data = {
         "duration": digest.duration_s,

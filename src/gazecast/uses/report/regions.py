@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +37,7 @@ _SPELLINGS = {
     "start": ("start", "start_s", "start_time"),
     "end": ("end", "end_s", "end_time"),
 }
+_EXPONENT = re.compile(r"\d+(\.\d*)?[eE][-+]?\d\d?")
 _ROUNDING_S = 0.001  # typed times are rounded
 
 
@@ -67,13 +70,17 @@ def region_shares(regions: Sequence[Region], map: NDArray, time_s: float) -> Flo
 def read_regions(path: str | Path, info: VideoInfo, frame_times: Callable[[], Floats]) -> list[Region]:
     """Read boxes in displayed pixels. `frame_times` gives the source's, and is called if keyframes are numbered."""
     table = _read_columns(path)
-    names = labels(table, "name")
-    if len(distinct := dict.fromkeys(names)) > MAX_REGIONS:
+    spellings = labels(table, "name")
+    keys = [unicodedata.normalize("NFKC", name).casefold() for name in spellings]
+    distinct: dict[str, str] = {}
+    # Logo and logo are one region, under the spelling that comes first.
+    names = np.array([distinct.setdefault(key, name) for key, name in zip(keys, spellings, strict=True)], object)
+    if len(distinct) > MAX_REGIONS:
         raise GazecastError(f"{path}: names {len(distinct)} regions, and the limit is {MAX_REGIONS}")
     boxes = _boxes(table, info)
     starts_s, ends_s = _stretches(table, info, frame_times)
     regions = []
-    for name in distinct:
+    for name in distinct.values():
         rows = np.flatnonzero(names == name)
         rows = rows[starts_s[rows].argsort(kind="stable")]
         is_clash = (np.diff(starts_s[rows]) == 0) | (starts_s[rows[1:]] < ends_s[rows[:-1]])
@@ -100,13 +107,14 @@ def _read_columns(path: str | Path) -> pd.DataFrame:
     table = table.rename(columns={key: name for name, key in found.items()})
     if table.empty:
         raise GazecastError(f"{path}: names no regions")
-    # Ignoring such a column would turn a moving box into a fixed one.
-    if not {"time", "frame", "start"} & set(table.columns):
-        for key in table.columns:
-            if key.startswith(("time", "frame", "start")):
-                raise GazecastError(
-                    f"{path}: the column {key} is not understood; use time or start, in seconds, or frame"
-                )
+    # Ignoring such a column would show a box at times when it isn't there.
+    unread: tuple[str, ...] = () if {"time", "frame", "start"} & set(table.columns) else ("time", "frame", "start")
+    unread += () if "end" in table else ("end", "stop", "duration")
+    for key in table.columns:
+        if key.startswith(unread):
+            raise GazecastError(
+                f"{path}: the column {key} is not understood; use time, start and end (seconds), or frame"
+            )
     return table
 
 
@@ -146,9 +154,9 @@ def _times(table: pd.DataFrame, column: str, info: VideoInfo) -> Floats:
         return np.full(len(table), np.nan)
     cells = labels(table, column, allow_missing=True)
     seconds = {"": math.nan}
-    for cell in dict.fromkeys(cells):
+    for cell in filter(None, dict.fromkeys(cells)):
         try:
-            seconds[cell] = parse_time(cell, info.rate) if cell else math.nan
+            seconds[cell] = float(cell) if _EXPONENT.fullmatch(cell) else parse_time(cell, info.rate)
         except GazecastError as error:
             raise cell_error(table, column, cells == cell, "is not a time, such as 90.5 or 1:30.5") from error
     return np.array([seconds[cell] for cell in cells])
