@@ -1,5 +1,6 @@
 """What the benchmarks share: test clips made from real footage, timing, baselines and Markdown tables."""
 
+import compileall
 import hashlib
 import itertools
 import os
@@ -15,6 +16,7 @@ from typing import NamedTuple
 import av
 import numpy as np
 
+import gazecast
 from gazecast.media.files import whole_file
 
 CACHE = Path(tempfile.gettempdir()) / "gazecast-benchmarks"
@@ -93,6 +95,7 @@ def time_command(*command: object, repeats: int = 1) -> Measure:
 
 def time_gazecast(*arguments: object, repeats: int = 1) -> Measure:
     """`time_command` for `gazecast ARGUMENTS`."""
+    compileall.compile_dir(Path(gazecast.__file__).parent, quiet=2)  # As pip does, but not for an editable install.
     return time_command(sys.executable, "-m", "gazecast", *arguments, repeats=repeats)
 
 

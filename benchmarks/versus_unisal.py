@@ -14,8 +14,8 @@ from pathlib import Path
 
 import harness
 import numpy as np
-import onnxruntime
 
+from gazecast.predict.network import runtime
 from gazecast.predict.record import ModelRecord, model_folder
 
 _UNISAL_INPUT = (1, 1, 3, 256, 416)
@@ -24,6 +24,7 @@ _UNISAL_FRAMES = 30
 
 def unisal_fps(graph: Path, threads: int, side_by_side: int) -> float:
     """Frames a second, warm, with no decoding, scaling or start-up."""
+    onnxruntime = runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])

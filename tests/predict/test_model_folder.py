@@ -4,7 +4,6 @@ from dataclasses import replace
 import footage
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +11,7 @@ from tiny_model import brightness_model
 
 from gazecast.errors import GazecastError
 from gazecast.predict import load_model
+from gazecast.predict.network import runtime
 from gazecast.predict.record import ModelRecord
 
 
@@ -120,12 +120,12 @@ def test_a_custom_operator_is_refused(folder):
 def test_a_missing_gpu_is_an_error_and_not_the_cpu(folder, monkeypatch):
     with pytest.raises(GazecastError, match="choose cpu or cuda"):
         load_model(folder, "gpu")
-    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+    if "CUDAExecutionProvider" in runtime().get_available_providers():
         pytest.skip("this ONNX Runtime has CUDA")
     with pytest.raises(GazecastError, match="pip uninstall onnxruntime"):
         load_model(folder, "cuda")
     # When CUDA is built in but fails to start, ONNX Runtime goes on with the CPU, as it does here.
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(runtime(), "get_available_providers", lambda: ["CUDAExecutionProvider"])
     with (
         pytest.raises(GazecastError, match="could not start CUDA"),
         pytest.warns(UserWarning, match="not in available"),

@@ -115,3 +115,16 @@ def test_a_program_may_end_midway_and_loads_nothing_heavy(clip, model):
     )
     done = subprocess.run([sys.executable, "-c", program, clip, model.folder], capture_output=True, timeout=60)
     assert (done.returncode, done.stdout.strip(), done.stderr) == (0, b"[]", b"")
+
+
+def test_frames_from_a_pipe_are_answered_as_they_come_and_its_silence_holds_nobody(model):
+    program = (
+        "import sys; from gazecast.predict import predict_frames\n"
+        "for prediction in predict_frames('-', model=sys.argv[1]):\n"
+        "    if prediction.frame.index == 58: break\n"
+    )
+    frames = (b"FRAME\n" + rgb[..., 1].tobytes() for rgb in footage.pictures(60))
+    with subprocess.Popen([sys.executable, "-c", program, model.folder], stdin=subprocess.PIPE) as process:
+        process.stdin.write(b"YUV4MPEG2 W160 H90 F30:1 Ip A1:1 Cmono\n" + b"".join(frames))
+        process.stdin.flush()
+        assert process.wait(timeout=60) == 0  # The pipe is still open.

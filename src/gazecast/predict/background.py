@@ -11,11 +11,11 @@ Item = TypeVar("Item")
 class Background(Generic[Item]):
     """The items of `source`, at most `capacity` ahead. An error reaches the consumer after the items before it."""
 
-    def __init__(self, source: Iterable[Item], capacity: int, name: str) -> None:
+    def __init__(self, source: Iterable[Item], capacity: int, name: str, *, is_urgent: bool = False) -> None:
         self._items: deque[Item] = deque()
         self._capacity = capacity
-        # Waking the other side for several items at once spares most switches between threads.
-        self._batch = (capacity + 1) // 2
+        # Waking the other side for several items at once spares most switches between threads, but adds delay.
+        self._batch = 1 if is_urgent else (capacity + 1) // 2
         self._changed = threading.Condition()
         self._error: BaseException | None = None
         self._is_over = False

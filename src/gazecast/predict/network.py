@@ -1,12 +1,14 @@
 """A model's ONNX graph in ONNX Runtime, run for one tick at a time."""
 
+import io
 import os
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from gazecast.errors import GazecastError
@@ -86,7 +88,16 @@ class MonoNetwork:
         return Output(map[0], memory)
 
 
-def _open_session(path: Path, device: str, threads: int | None) -> onnxruntime.InferenceSession:
+def runtime() -> ModuleType:
+    """The `onnxruntime` module, without the telemetry that it would start on import and send over the network."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    return onnxruntime
+
+
+def _open_session(path: Path, device: str, threads: int | None) -> Any:
+    onnxruntime = runtime()
     providers = _providers(device)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
@@ -114,12 +125,15 @@ def _providers(device: str) -> list:
         raise GazecastError(f"device {device}: unknown: choose {' or '.join(DEVICES)}")
     if device == "cpu":
         return ["CPUExecutionProvider"]
-    if _CUDA not in onnxruntime.get_available_providers():
+    if _CUDA not in runtime().get_available_providers():
         raise GazecastError(
             "device cuda: this ONNX Runtime has no CUDA: run pip uninstall onnxruntime onnxruntime-gpu, "
             'then pip install "onnxruntime-gpu[cuda,cudnn]"'
         )
-    onnxruntime.preload_dlls()
+    # Both would print several lines ahead of the one that says what to do.
+    runtime().set_default_logger_severity(_FATAL_ONLY)
+    with redirect_stdout(io.StringIO()):
+        runtime().preload_dlls()
     # The default search times every algorithm for each convolution, which takes seconds for each input size.
     return [(_CUDA, {"cudnn_conv_algo_search": "HEURISTIC"})]
 

@@ -1,5 +1,6 @@
 """Frames with their maps, from a pipeline in which decoding, the network and the consumer overlap."""
 
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -82,10 +83,10 @@ class PredictionStream:
 
     def _start(self) -> None:
         pixels = self.info.width * self.info.height * (2 if self.info.stereo else 1) + 3 * self.size[0] * self.size[1]
-        capacity = 1 if self.info.is_live else min(max(_QUEUE_PIXELS // pixels, 1), _LONGEST_QUEUE)
+        capacity = 1 if self.info.is_realtime else min(max(_QUEUE_PIXELS // pixels, 1), _LONGEST_QUEUE)
         items: Iterable[Any] = self.video
         for number, stage in enumerate(self._stages):
-            items = Background(stage(items), capacity, f"stage-{number}")
+            items = Background(stage(items), capacity, f"stage-{number}", is_urgent=self.info.is_live)
             self._threads.append(items)
             items.start()
 
@@ -138,7 +139,15 @@ def _predicted(
 def _shut_down(threads: list[Background], video: Video, closes_video: bool) -> None:
     for thread in threads:
         thread.stop()
-    # A live source that has gone quiet may hold its reader for ever, and can't be closed under it.
-    have_ended = [thread.join(_BLOCKED_S if video.info.is_live else None) for thread in threads]
-    if closes_video and all(have_ended):
-        video.close()
+
+    def finish() -> None:
+        for thread in threads:
+            thread.join()
+        if closes_video:
+            video.close()
+
+    if closes_video and video.info.is_live and not all(thread.join(_BLOCKED_S) for thread in threads):
+        # A source that has gone quiet may hold its reader for ever, and can't be closed under it.
+        threading.Thread(target=finish, name="gazecast-closing", daemon=True).start()
+    else:
+        finish()
