@@ -74,9 +74,9 @@ def time_call(call: Callable[[], object], repeats: int = 1) -> Measure:
     """The fastest of `repeats` calls."""
     measures = []
     for _ in range(repeats):
-        start, cpu_start = time.perf_counter(), time.process_time()
+        start, cpu_start = time.perf_counter(), _cpu_s()
         call()
-        measures.append(Measure(time.perf_counter() - start, time.process_time() - cpu_start))
+        measures.append(Measure(time.perf_counter() - start, _cpu_s() - cpu_start))
     return min(measures)
 
 
@@ -101,13 +101,13 @@ def time_gazecast(*arguments: object, repeats: int = 1) -> Measure:
 
 def decode_alone(clip: Path, repeats: int = 1) -> Measure:
     """Decoding on all cores with nothing done to the frames and no start-up: the limit of any reader."""
-    return time_call(lambda: sum(1 for _ in _decoded(clip)), repeats)
+    return time_call(lambda: sum(1 for _ in decoded(clip)), repeats)
 
 
 def plain_transcode(clip: Path, codec: str = "libx264", **options: str) -> Measure:
     """Decoding and encoding again with nothing between: the baseline of any video output."""
     with tempfile.TemporaryDirectory() as folder:
-        return time_call(lambda: _encode(_decoded(clip), Path(folder) / "plain.mp4", codec, options))
+        return time_call(lambda: _encode(decoded(clip), Path(folder) / "plain.mp4", codec, options))
 
 
 def cores() -> int:
@@ -123,6 +123,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]] = ()) -> str:
     return "\n".join([table_row(headers), "|" + "---|" * len(headers), *map(table_row, rows)])
 
 
+def _cpu_s() -> float:
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
 def _largest_first(footage: Path) -> list[Path]:
     def pixels(path: Path) -> int:
         with av.open(path) as container:
@@ -134,7 +139,7 @@ def _largest_first(footage: Path) -> list[Path]:
     return sorted(videos, key=pixels, reverse=True)
 
 
-def _decoded(clip: Path) -> Iterator[av.VideoFrame]:
+def decoded(clip: Path) -> Iterator[av.VideoFrame]:
     with av.open(clip) as container:
         container.streams.video[0].thread_type = "AUTO"
         yield from container.decode(video=0)
@@ -143,7 +148,7 @@ def _decoded(clip: Path) -> Iterator[av.VideoFrame]:
 def _shots(sources: list[Path], height: int, stereo: bool) -> Iterator[av.VideoFrame]:
     width = 2 * round(height * 8 / 9)
     for source in itertools.islice(itertools.cycle(sources), 8 if height <= 720 else 4 if height <= 1080 else 1):
-        for frame in itertools.islice(_decoded(source), _SHOT_FRAMES):
+        for frame in itertools.islice(decoded(source), _SHOT_FRAMES):
             if stereo:
                 left = frame.to_ndarray(width=width, height=height, format="rgb24")
                 pair = np.hstack([left, np.roll(left, -width // 100, axis=1)])

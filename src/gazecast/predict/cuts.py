@@ -96,7 +96,7 @@ def _without_bars(one: Grey, other: Grey) -> tuple[Grey, Grey]:
     """Cut off the black borders that both have, whose edges would match across any cut."""
     lit = np.maximum(one, other) > _BAR
     inner = []
-    for is_lit in (lit.any(axis=1), lit.any(axis=0)):
+    for is_lit in (lit.max(axis=1), lit.max(axis=0)):
         where = np.flatnonzero(is_lit)
         if len(where) <= _BLOCK:
             return one, other

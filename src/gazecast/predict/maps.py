@@ -60,5 +60,6 @@ def place(values: NDArray, box: Box, width: int, height: int) -> NDArray[np.floa
     rows, columns = box.slices(width, height)
     placed = np.zeros((height, width), np.float32)
     size = (columns.stop - columns.start, rows.stop - rows.start)
-    placed[rows, columns] = Image.fromarray(np.asarray(values, np.float32)).resize(size, Image.Resampling.BILINEAR)
+    resized = Image.fromarray(np.asarray(values, np.float32)).resize(size, Image.Resampling.BILINEAR)
+    placed[rows, columns] = np.asarray(resized)
     return placed

@@ -116,7 +116,10 @@ def predict_frames(
             video.close()
         raise
     footage = Footage(info.width, info.height, info.is_picture, info.stereo is not None)
-    stages = [partial(_scheduled, model.network, footage), partial(_predicted, model.network, footage, size)]
+    stages: list[Stage] = [
+        partial(_scheduled, model.network, footage),
+        partial(_predicted, model.network, footage, size),
+    ]
     return PredictionStream(video, stages, size, closes_video=video is not source)
 
 

@@ -54,10 +54,10 @@ class _ArrayMaps(SavedMaps):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         try:
-            array = np.lib.format.open_memmap(path, mode="r")
+            mapped = np.lib.format.open_memmap(path, mode="r")
         except ValueError as error:
             raise GazecastError(f"{path}: not a whole NumPy array of numbers: {error}") from error
-        self._offset = array.offset
+        self._offset, array = mapped.offset, np.asarray(mapped)
         if array.ndim == 4 and 1 in (array.shape[1], array.shape[3]):
             array = array.squeeze(1 if array.shape[1] == 1 else 3)
         if array.ndim not in (2, 3) or array.dtype.kind not in "fiub" or not array.size:
