@@ -112,6 +112,22 @@ def test_variable_rate_and_a_late_start(tmp_path, name):
     assert frame_times(tmp_path / name) == pytest.approx(times_s - 3, abs=0.001)
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_packets_that_hold_no_picture_are_neither_frames_nor_damage(tmp_path, name):
+    source = footage.write_video(tmp_path / "plain.mp4", numbered(range(9)), rate=RATE, options={"bf": "0"})
+    with av.open(source) as reading, av.open(tmp_path / name, "w") as writing:
+        stream = writing.add_stream_from_template(reading.streams.video[0])
+        for number, packet in enumerate(p for p in reading.demux(video=0) if p.size):
+            delimiter = av.Packet(b"\0\0\0\2\x09\x10")
+            delimiter.pts = delimiter.dts = packet.pts + packet.duration // 2
+            delimiter.duration, delimiter.time_base = packet.duration // 2, packet.time_base
+            for written in [packet, delimiter] if number % 4 == 0 else [packet]:
+                written.stream = stream
+                writing.mux(written)
+    assert [number_of(frame) for frame in read(tmp_path / name)] == list(range(9))
+    assert frame_times(tmp_path / name) == pytest.approx(np.arange(9) / RATE)
+
+
 def test_rate_times_a_raw_stream(clips):
     with open_video(clips["a.h264"], ReadOptions(rate=29.97)) as video:
         assert video.info.rate == Fraction(30000, 1001)

@@ -11,6 +11,7 @@ class Clock:
         self._numerator, self._denominator = time_base.numerator, time_base.denominator
         self.period_s = float(1 / rate)
         self._longest_pause_s = max(_LONGEST_PAUSE_S, 10 * self.period_s) if may_jump else float("inf")
+        self._may_jump = may_jump
         self._offset_s = 0.0
         self._last_s: float | None = None
         self._has_had_stamp = False
@@ -22,7 +23,7 @@ class Clock:
         time_s = expected_s if stamp is None else stamp * self._numerator / self._denominator + self._offset_s
         if last_s is not None:
             step_s = time_s - last_s
-            is_jump = step_s > self._longest_pause_s or step_s < -1 or (step_s <= 0 and is_keyframe)
+            is_jump = step_s > self._longest_pause_s or step_s < -1 or (step_s <= 0 and is_keyframe and self._may_jump)
             if is_jump or not self._has_had_stamp:
                 self._offset_s += expected_s - time_s
                 time_s = expected_s

@@ -15,6 +15,7 @@ from gazecast.media.clock import Clock
 from gazecast.media.decoder import FRAME_PER_PACKET, Decoder
 from gazecast.media.demuxing import Demuxer, real_packets
 from gazecast.media.geometry import Decoded, Geometry, Orientation
+from gazecast.media.h264 import decode_hidden, holds_no_picture, join_to_pictures
 from gazecast.media.info import DEFAULT_RATE, ReadOptions, check_size
 from gazecast.media.pairing import pair_layers
 from gazecast.media.reader import Damage, Reader
@@ -56,7 +57,7 @@ class ContainerReader(Reader):
         if tag.packing != Packing.FLAT or self._decoder.context.name != "h264" or keyframe is None:
             return tag
         # x264 writes the frame-packing message only on keyframes, and a trimmed file may hide the first.
-        hidden = self._decoder.decode_hidden(keyframe) if keyframe.is_discard else None
+        hidden = decode_hidden(keyframe, self._decoder.context.extradata) if keyframe.is_discard else None
         return tag if hidden is None else read_tag(hidden)
 
     @property
@@ -85,7 +86,7 @@ class ContainerReader(Reader):
         if context.name not in FRAME_PER_PACKET | {"mpeg4"} or first.raw.interlaced_frame:
             return None
         is_avi = format_name == "avi"
-        listed = _list_stamps(self.path, is_avi, least_bytes=_LARGEST_N_VOP + 1 if context.name == "mpeg4" else 1)
+        listed = _list_stamps(self.path, is_avi)
         # AVI has only decoding times: a frame is shown at that of the packet that pushes it out of the decoder.
         delay = context.reorder_depth if is_avi else 0
         stamps: list[int | None] = [*listed[delay:], *[None] * delay]
@@ -154,6 +155,8 @@ class ContainerReader(Reader):
     def _decode(self) -> Iterator[Decoded]:
         """Pictures from wherever the container now stands."""
         packets = self._demuxer.packets()
+        if self._decoder.context.name == "h264":
+            packets = join_to_pictures(packets, self._decoder.context.extradata)
         self._first_packet = next(packets, None)  # which settles `is_midway`
         if self._first_packet is None:
             return
@@ -206,16 +209,20 @@ def _numbered(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
         yield packet
 
 
-def _list_stamps(path: Path, of_decoding: bool, least_bytes: int) -> list[int]:
+def _list_stamps(path: Path, of_decoding: bool) -> list[int]:
     """The sorted timestamps of the packets to be shown; none if any packet may not be a frame of its own."""
     stamps = set()
     with open_source(path) as source:
-        demuxer = Demuxer(source, main_stream(source))
+        stream = main_stream(source)
+        codec, extradata = stream.codec_context.name, stream.codec_context.extradata
+        demuxer = Demuxer(source, stream)
         demuxer.begin(0)
         try:
             for packet in demuxer.packets():
                 stamp = packet.dts if of_decoding else packet.pts
-                if stamp is None or stamp in stamps or packet.size < least_bytes:
+                if stamp is None or stamp in stamps or (codec == "mpeg4" and packet.size <= _LARGEST_N_VOP):
+                    return []
+                if codec == "h264" and holds_no_picture(packet, extradata):
                     return []
                 if not packet.is_discard:
                     stamps.add(stamp)

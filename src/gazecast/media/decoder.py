@@ -61,14 +61,6 @@ class Decoder:
             if packet is None:
                 return
 
-    def decode_hidden(self, keyframe: av.Packet) -> av.VideoFrame | None:
-        """A keyframe that an edit list hides, decoded on the side."""
-        context = av.CodecContext.create(self.context.name, "r")
-        context.extradata = self.context.extradata
-        with suppress(av.FFmpegError):
-            return next(iter(context.decode(av.Packet(bytes(keyframe))) + context.decode(None)), None)  # type: ignore[attr-defined]
-        return None
-
     def _decode(self, packet: av.Packet | None, ledger: "_Ledger") -> Iterator[av.VideoFrame]:
         if packet is not None:
             ledger.sent(packet)
