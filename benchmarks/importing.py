@@ -49,10 +49,11 @@ def against_tracker(path: Path, unit_s: float, screen_width: int) -> list[str]:
     export = read_export(path, ImportOptions(gaze="detected"))
     x, y = (numbers(export.table, axis[0], allow_missing=True) for axis in (export.x, export.y))
     seen = x > 0
-    time_s, theirs = export.numbers("time")[seen] * unit_s, export.labels("event")[seen] == "Fixation"
+    is_labelled = export.labels("event") == "Fixation"
+    time_s, theirs = export.numbers("time")[seen] * unit_s, is_labelled[seen]
     found = find_fixations(time_s, x[seen], y[seen], dispersion=screen_width * DISPERSION_WIDTHS, shortest_s=0.08)
     ours = found != NO_FIXATION
-    their_count = np.count_nonzero(np.diff(theirs.astype(int), prepend=0) > 0)
+    their_count = np.count_nonzero(np.diff(is_labelled.astype(int), prepend=0) > 0)
     shares = ours[theirs].mean(), theirs[ours].mean()
     return [path.name, f"{their_count}", f"{found.max() + 1}", *(f"{share:.0%}" for share in shares)]
 
@@ -62,10 +63,11 @@ def main() -> None:
     parser.add_argument("footage", type=Path, help="a folder of videos")
     parser.add_argument("--tobii", type=Path, help="a Tobii Pro Lab export in ms from a screen 2560 wide")
     parser.add_argument("--dhf1k", type=Path, help="DHF1K's exportdata_train folder")
+    parser.add_argument("--participants", type=int, nargs="*", default=[10, 100], help="the sizes to time")
     arguments = parser.parse_args()
 
-    video = long_clip(arguments.footage, 360, SECONDS)
-    print(table(["Rows", "Export, MB", "Seconds", "Peak memory, MB"], [growth(video, count) for count in (10, 100)]))
+    sizes = [growth(long_clip(arguments.footage, 360, SECONDS), count) for count in arguments.participants]
+    print(table(["Rows", "Export, MB", "Seconds", "Peak memory, MB"], sizes))
     rows = [against_tracker(arguments.tobii, 1e-3, 2560)] if arguments.tobii else []
     if arguments.dhf1k:
         rows += [against_tracker(path, 1e-6, 1440) for path in sorted(arguments.dhf1k.rglob("*.txt"))[:10]]

@@ -99,6 +99,11 @@ def test_a_table_without_a_header(read):
     assert (table.index.tolist(), numbers(table, "x").tolist()) == ([2, 3], [2.5, 3.5])
 
 
+def test_a_first_row_with_a_gap_is_data_and_not_a_title(read):
+    table = read("1\tNaN\t3\n2\t5\t6\n", names=("frame", "x", "y"))
+    assert numbers(table, "frame").tolist() == [1, 2]
+
+
 def test_names_stay_as_written_and_unwanted_columns_unread(read):
     table = read("name,note,x\n007,hello,1\nNA,,2\n", text=["name"], keep=lambda key: key != "note")
     assert list(table.columns) == ["name", "x"]

@@ -62,7 +62,7 @@ def read_table(
     """Read a table, whatever its separator, decimal mark, letter case, title rows and empty rows.
 
     expect: the columns that the header must have, or a test of a row's column keys. Rows above it are skipped.
-    names: the columns of a file that has no header; the data starts at the first row of as many numbers.
+    names: the columns of a file that has no header; the data starts at the first row that is mostly numbers.
     text: columns to keep as written, such as names that look like numbers; or a test of a column's key.
     keep: a test of a column's key, to spare reading the others in a wide file.
     """
@@ -192,7 +192,8 @@ def _find_header(
         for separator in separators:
             cells = _cells(line, separator)
             if names is not None:
-                if sum(bool(re.fullmatch(r"[-+]?[.,]?\d[-+.,\deE]*", cell.strip())) for cell in cells) >= len(names):
+                found = sum(bool(re.fullmatch(r"[-+−]?[.,]?\d[-+.,\deE\s]*", cell.strip())) for cell in cells)
+                if len(cells) >= len(names) and found > len(names) / 2:
                     return index, separator, [column_key(name) for name in names]
                 continue
             keys = [column_key(cell) for cell in cells]

@@ -16,7 +16,7 @@ from gazecast.tables import column_key, labels, numbers, read_table
 # Under a thousandfold, so that a sampling interval fits one unit at most.
 _SAMPLE_INTERVALS_S = (1 / 2500, 1 / 10)
 _LONGEST_LEAD_S = 1.0
-_ADVICE = "give --video-start: a time on that clock (perhaps 0), first (each trial's first row), COLUMN, COLUMN=TEXT or a table"
+_ADVICE = "give --video-start: a time on that clock (perhaps 0), first, COLUMN, COLUMN=TEXT or a table"
 
 
 def seconds_per_unit(export: Export, role: str, options: ImportOptions, report: ImportReport) -> float:
