@@ -6,34 +6,29 @@ import av
 import numpy as np
 import pytest
 from footage import clip, picture, read_rgb, write_video
+from forms import FORMS, HEIGHT, WIDTH, tag
+from PIL import Image
 from played import beep_times, frame_times
 
+from gazecast.errors import GazecastError
 from gazecast.media import ReadOptions, open_video
-from gazecast.predict import Prediction
+from gazecast.predict import Prediction, predict_frames
 from gazecast.uses import predict_file
 from gazecast.uses.overlay import video_overlay
 
 SHOWN = picture(0.25, 0.3)
 
 
-def tagged(**tags):
-    def prepare(stream):
-        for tag, value in tags.items():
-            setattr(stream.codec_context, tag, value)
-
-    return prepare
-
-
 def turned(degrees, **flips):
     return lambda stream: stream.set_display_rotation(degrees, **flips)
 
 
-FORMS = {
+WITH_SOUND = {
     "plain.mp4": (SHOWN, {}),
     "turned left.mp4": (np.rot90(SHOWN, -1), {"prepare": turned(90)}),
     "upside down.mov": (np.rot90(SHOWN, 2), {"prepare": turned(180)}),
     "mirrored.mp4": (SHOWN[:, ::-1], {"prepare": turned(0, hflip=True)}),
-    "anamorphic.mp4": (SHOWN[:, ::2], {"prepare": tagged(sample_aspect_ratio=Fraction(2))}),
+    "anamorphic.mp4": (SHOWN[:, ::2], {"prepare": tag(sample_aspect_ratio=Fraction(2))}),
     "odd.mkv": (picture(0.25, 0.3, 161, 91), {"pix_fmt": "yuv444p"}),
     "10 bits.mkv": (SHOWN, {"pix_fmt": "yuv420p10le"}),
     "full range.mp4": (SHOWN, {"pix_fmt": "yuvj420p"}),
@@ -43,24 +38,33 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("name", FORMS)
-def test_an_overlay_plays_as_its_source_does(model, tmp_path, name):
-    stored, settings = FORMS[name]
+@pytest.mark.parametrize("form", FORMS)
+def test_an_overlay_is_upright_with_heat_on_the_subject(model, tmp_path, form):
+    shown = picture(0.25, 0.3, WIDTH, HEIGHT)
+    (overlay,) = predict_file(FORMS[form](tmp_path, [shown] * 6), model=model).outputs
+    frames = read_rgb(overlay)
+    assert len(frames) == 6
+    expected = np.asarray(Image.fromarray(shown).convert("L").convert("RGB")) if form == "grey" else shown
+    change = np.abs(frames[-1].astype(int) - expected).mean(axis=2)
+    assert change[24:40, 40:56].mean() > 20
+    assert change[:, WIDTH // 2 :].mean() < 5
+
+
+@pytest.mark.parametrize("name", WITH_SOUND)
+def test_an_overlay_is_in_step_with_its_sound(model, tmp_path, name):
+    stored, settings = WITH_SOUND[name]
     source = write_video(tmp_path / name, [stored] * 12, rate=10, sound=True, **settings)
     (overlay,) = predict_file(source, model=model).outputs
     with av.open(f"file:{overlay}") as container:
         assert next(container.decode(video=0)).rotation == 0
         assert container.streams.video[0].sample_aspect_ratio == 1
-    change = np.abs(read_rgb(overlay)[-1].astype(int) - SHOWN).mean(axis=2)
-    assert change[20:34, 33:47].mean() > 20
-    assert change[:, 80:].mean() < 4
     before, after = (frame_times(path) - beep_times(path)[-1] for path in (source, overlay))
     assert after == pytest.approx(before, abs=0.003)
 
 
 @pytest.mark.parametrize("transfer", [16, 18], ids=["PQ", "HLG"])
 def test_hdr_is_shown_for_an_ordinary_screen(model, tmp_path, transfer):
-    tags = tagged(color_trc=transfer, color_primaries=9, colorspace=9)
+    tags = tag(color_trc=transfer, color_primaries=9, colorspace=9)
     source = write_video(tmp_path / "hdr.mp4", [SHOWN] * 2, pix_fmt="yuv420p10le", prepare=tags)
     (overlay,) = predict_file(source, model=model).outputs
     with av.open(overlay) as container, open_video(source) as video:
@@ -102,6 +106,17 @@ def test_two_files_become_one_side_by_side(model, tmp_path):
     (overlay,) = predict_file(left, model=model, options=ReadOptions(right=right)).outputs
     with open_video(overlay) as video:
         assert (video.info.stereo.name, video.info.packed_size) == ("sbs", (320, 90))
+
+
+def test_the_right_views_maps_are_the_streams_and_need_a_stereo_model(model, tmp_path):
+    source = write_video(tmp_path / "in.mp4", [np.hstack([picture(0.5), picture(0.45)])] * 2)
+    options = ReadOptions(stereo="sbs")
+    predict_file(source, maps=tmp_path / "l.npy", right_maps=tmp_path / "r.npy", options=options)
+    with predict_frames(source, options=options) as stream:
+        assert np.array_equal(np.load(tmp_path / "r.npy"), [prediction.right_map for prediction in stream])
+    assert not np.array_equal(np.load(tmp_path / "r.npy"), np.load(tmp_path / "l.npy"))
+    with pytest.raises(GazecastError, match="need a stereo model"):
+        predict_file(source, right_maps=tmp_path / "other.npy", model=model, options=options)
 
 
 def test_spherical_video_gets_a_notice(shared, model, tmp_path):

@@ -4,6 +4,7 @@ import av
 import numpy as np
 import pytest
 from footage import clip, picture, pictures, read_rgb, write_video
+from forms import tag
 from PIL import Image
 from played import beep_times, frame_times, streams_of
 
@@ -168,18 +169,26 @@ def test_switches_for_a_browser_and_for_silence(film, tmp_path):
 @pytest.mark.parametrize(("keep_depth", "expected"), [(True, "yuv420p10le"), (False, "yuvj420p")])
 def test_colour_tags_and_depth(tmp_path, keep_depth, expected):
     tags = {"colorspace": 9, "color_primaries": 9, "color_trc": 18, "color_range": 2}
-
-    def prepare(stream):
-        for tag, value in tags.items():
-            setattr(stream.codec_context, tag, value)
-
-    source = clip(tmp_path / "in.mp4", 3, pix_fmt="yuv422p10le", prepare=prepare)
+    source = clip(tmp_path / "in.mp4", 3, pix_fmt="yuv422p10le", prepare=tag(**tags))
     rewrite(source, tmp_path / "out.mp4", keep_depth=keep_depth)
     with av.open(tmp_path / "out.mp4") as container:
         frame = next(container.decode(video=0))
     assert frame.format.name == expected
-    assert {tag: getattr(frame, tag) for tag in tags} == tags
+    assert {name: getattr(frame, name) for name in tags} == tags
     assert np.abs(read_rgb(tmp_path / "out.mp4")[0] - read_rgb(source)[0].astype(int)).mean() < 3
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_hdr10s_static_metadata_is_kept(tmp_path, codec):
+    display = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50)"
+    options = {"x264-params": f"mastering-display={display}:cll=1000,400"}
+    source = clip(tmp_path / "in.mp4", 2, pix_fmt="yuv420p10le", options=options, prepare=tag(color_trc=16))
+    found = []
+    for path in (source, rewrite(source, tmp_path / "out.mp4", codec=codec, keep_depth=True).path):
+        with av.open(path) as container:
+            side_data = next(container.decode(video=0)).side_data
+            found.append([bytes(side_data[name]) for name in ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL")])
+    assert found[0] == found[1]
 
 
 @pytest.mark.parametrize("mode", ["RGB", "L", "P"])

@@ -1,5 +1,6 @@
 """Running jobs on a Dask cluster whose workers share the input and output folders."""
 
+import logging
 import socket
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Outcome]:
     """Outcomes as they come. Dask reruns the jobs of a worker that dies, and retries those that raise."""
     with needs_extra("cluster", "--cluster"):
         from distributed import Client, KilledWorker, as_completed
+    # The client logs a traceback when it loses the scheduler, which the error below says in one line.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:

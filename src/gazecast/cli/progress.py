@@ -25,7 +25,7 @@ def progress_bar(label: str, unit: str = "frames") -> Iterator[Progress]:
         def render(self, task: progress.Task) -> str:
             return _describe(int(task.completed), task.fields["expected"], task.speed, unit)
 
-    columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn(), Pace()
+    columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn(20), Pace()
     with progress.Progress(
         *columns, console=Console(stderr=True), transient=True, refresh_per_second=4, redirect_stdout=False
     ) as bar:

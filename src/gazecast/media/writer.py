@@ -16,7 +16,7 @@ from av.video.frame import PictureType
 from gazecast.errors import GazecastError
 from gazecast.media import writer_stereo
 from gazecast.media.writer_formats import check_video_output
-from gazecast.media.writer_pictures import Conformer, deepest_format, matrix_tag
+from gazecast.media.writer_pictures import Conformer, deepest_format, hdr10_settings, matrix_tag
 from gazecast.media.writer_sides import Lane, add_lanes
 
 if TYPE_CHECKING:
@@ -122,6 +122,8 @@ class VideoWriter:
             format=self._container.muxer,
             container_options=self._container.options,
         )
+        for setting in hdr10_settings(picture, self._codec):
+            _prepend(self._options, f"{self._codec.removeprefix('lib')}-params", setting)
         self._add_video(output, self._conform(picture))
         self._lanes, left_out = add_lanes(self._side_streams, output, self._container, for_browser=self._for_browser)
         self.notices += left_out

@@ -26,7 +26,7 @@ _TEXT = b"Software\0gazecast maps"
 _SIGNATURE = len(_TEXT).to_bytes(4) + b"tEXt" + _TEXT + zlib.crc32(b"tEXt" + _TEXT).to_bytes(4)
 _PNG_HEADER_BYTES = 33
 _GREY_VIDEO_OPTIONS = {
-    "libx264": {"crf": "14", "preset": "ultrafast", "threads": "2"},
+    "libx264": {"crf": "14", "preset": "ultrafast", "threads": "1"},
     "libvpx-vp9": {"crf": "15", "deadline": "realtime", "cpu-used": "8"},
 }
 

@@ -29,7 +29,7 @@ PICTURE_OPTIONS: dict[str, dict[str, int]] = {
 # Encoding is most of an overlay's cost. These three tools bring x264's fastest preset near the next one's file size in
 # 60% of its time. Slower presets also hold many frames to look ahead, as does each further thread.
 _ENCODER_OPTIONS = {
-    "libx264": {"crf": "23", "preset": "ultrafast", "x264-params": "cabac=1:deblock=1:8x8dct=1", "threads": "4"},
+    "libx264": {"crf": "23", "preset": "ultrafast", "x264-params": "cabac=1:deblock=1:8x8dct=1", "threads": "3"},
     "libvpx-vp9": {"crf": "32", "deadline": "realtime", "cpu-used": "8", "row-mt": "1", "lag-in-frames": "0"},
 }
 
@@ -46,7 +46,7 @@ def is_picture_overlay(path: str | Path) -> bool:
 @contextmanager
 def picture_overlay(path: Path, info: VideoInfo) -> Iterator[Sink]:
     def write(prediction: Prediction) -> None:
-        canvas = _screen_picture(prediction.frame, info)
+        canvas = _screen_picture(prediction.frame, info).copy()
         for view, (x, y, width, height) in _boxes(info, *info.packed_size):
             area = canvas[y : y + height, x : x + width]
             area[:] = heat_picture(area, _map_of(prediction, view))
@@ -73,7 +73,9 @@ class _FramePainter:
 
     def __call__(self, prediction: Prediction) -> av.VideoFrame:
         info, frame = self._info, prediction.frame
-        shown = av.VideoFrame.from_ndarray(_screen_picture(frame, info), "rgb24") if info.is_hdr else frame.upright()
+        shown = (
+            av.VideoFrame.from_numpy_buffer(_screen_picture(frame, info), "rgb24") if info.is_hdr else frame.upright()
+        )
         canvas = self._conform(shown)
         canvas.make_writable()  # copies the pixels if they are still the decoder's
         if self._painter is None:
@@ -101,6 +103,8 @@ def _map_of(prediction: Prediction, view: View) -> Map:
 def _screen_picture(frame: Frame, info: VideoInfo) -> Pixels:
     """Every view in its place, as RGB for an ordinary screen."""
     full_width, full_height = info.packed_size
+    if info.stereo is None:
+        return frame.rgb(full_width, full_height)
     canvas = np.zeros((full_height, full_width, 3), np.uint8)
     for view, (x, y, width, height) in _boxes(info, full_width, full_height):
         canvas[y : y + height, x : x + width] = frame.rgb(width, height, view)
