@@ -50,13 +50,15 @@ def open_dataset(path: str | Path, options: ReadOptions | None = None, *, layout
         raise GazecastError(f"{path}: a dataset's clips are read whole, with no start or end")
     if not path.exists():
         raise GazecastError(f"{path}: no such file or folder")
+    left_out: list[str] = []
     for name in [layout] if layout else LAYOUTS:
         clips, notes = LAYOUTS[name](path, options)
         if clips:
             return Dataset(path.resolve().name, name, clips, tuple(notes))
+        left_out += notes
     if layout:
         raise GazecastError(f"{path}: found no gaze data in the layout {layout}")
     raise GazecastError(
         f"{path}: found no gaze data: no video or picture beside a CSV file of the same name, "
-        "nor the layout of LEDOV, DHF1K, DIEM or SFU"
+        "nor the layout of LEDOV, DHF1K, DIEM or SFU" + "".join(f" ({note})" for note in left_out[:1])
     )

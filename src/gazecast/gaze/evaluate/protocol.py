@@ -1,6 +1,5 @@
 """The choices that turn maps and gaze into scores."""
 
-import math
 import re
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -9,6 +8,7 @@ from gazecast.errors import GazecastError
 from gazecast.gaze.density import GRID_WIDTH, grid_shape
 
 PUBLISHED = "published"
+_LEAST, _MOST = 0.001, 1_000_000
 _BLUR = re.compile(r"(\d+(?:[.,]\d*)?|[.,]\d+)\s*(px|deg|°|%|)", re.IGNORECASE)
 
 
@@ -30,8 +30,10 @@ class Protocol:
 
     def __post_init__(self) -> None:
         for name in ("frame_step", "min_points", "grid_width", "pixels_per_degree", "blur_cut_px"):
-            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
-                raise GazecastError(f"the {name.replace('_', ' ')} must be more than 0, not {value}")
+            if (value := getattr(self, name)) is not None and not _LEAST <= value <= _MOST:
+                raise GazecastError(
+                    f"the {name.replace('_', ' ')} must be more than 0 and at most {_MOST:,}, not {value}"
+                )
         self.sigma_px(width=1)
 
     @classmethod
@@ -52,7 +54,7 @@ class Protocol:
         """The density's σ in pixels of a clip this wide."""
         # Published densities replace only the target; the observers' row still needs a blur.
         match = _BLUR.fullmatch(Protocol.blur if self.blur == PUBLISHED else self.blur.strip())
-        if not match or not (amount := float(match[1].replace(",", "."))):
+        if not match or not _LEAST <= (amount := float(match[1].replace(",", "."))) <= _MOST:
             raise GazecastError(
                 f"a blur of {self.blur!r}: give a size above 0 such as 34px, 1deg or 2.5%, or published"
             )
