@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,7 +21,7 @@ from gazecast.predict.stepping import Footage, Schedule, Work, advance, schedule
 
 Stage = Callable[[Iterable[Any]], Iterable[Any]]
 
-_QUEUE_PIXELS = 16_000_000  # For each queue: 7 frames at 1080p, which is enough to decode on through a tick.
+_QUEUE_BYTES = 16_000_000  # For each queue: 5 frames at 1080p, which is enough to decode on through a tick.
 _LONGEST_QUEUE = 16
 _BLOCKED_S = 0.5
 
@@ -82,9 +83,12 @@ class PredictionStream:
         self._finalizer()
 
     def _start(self) -> None:
-        pixels = self.info.width * self.info.height * (2 if self.info.stereo else 1) + 3 * self.size[0] * self.size[1]
-        capacity = 1 if self.info.is_realtime else min(max(_QUEUE_PIXELS // pixels, 1), _LONGEST_QUEUE)
-        items: Iterable[Any] = self.video
+        frames = iter(self.video)
+        first = next(frames)
+        views = 2 if self.info.stereo and self.info.stereo.stored_apart else 1
+        item_bytes = views * sum(plane.buffer_size for plane in first.raw.planes) + 4 * self.size[0] * self.size[1]
+        capacity = 1 if self.info.is_realtime else min(max(_QUEUE_BYTES // item_bytes, 1), _LONGEST_QUEUE)
+        items: Iterable[Any] = chain(iter([first]), frames)  # A bare list would be kept, and the frame with it.
         for number, stage in enumerate(self._stages):
             items = Background(stage(items), capacity, f"stage-{number}", is_urgent=self.info.is_live)
             self._threads.append(items)
