@@ -38,6 +38,24 @@ def run(
     motion_weights: Annotated[
         Path | None, _option("--motion-weights", "FILE", "Start the motion subnet from these weights.")
     ] = None,
+    network: Annotated[
+        str, typer.Option("--network", metavar="NAME", help="deepvs, or stereo with the presets fast and paper.")
+    ] = "deepvs",
+    synthesise_depth: Annotated[
+        bool, typer.Option("--synthesise-depth", help="Stereo: train on ordinary footage, with made-up depth.")
+    ] = False,
+    spatiotemporal: Annotated[
+        str | None, _option("--spatiotemporal", "MODEL", "Stereo: use this finished model as the 2D branch.")
+    ] = None,
+    depth: Annotated[
+        str | None, _option("--depth", "MODEL", "Stereo: use this finished model as the depth branch.")
+    ] = None,
+    r3d_weights: Annotated[
+        Path | None, _option("--r3d-weights", "FILE", "Stereo: start PySTSP-Net from a 3D ResNet-18.")
+    ] = None,
+    flownet_weights: Annotated[
+        Path | None, _option("--flownet-weights", "FILE", "Stereo: start IDSE-Net from FlowNetC.")
+    ] = None,
     settings: Annotated[
         list[str] | None, _option("--set", "NAME=VALUE", "Change a setting, such as lstm=false or batch=64.")
     ] = None,
@@ -60,6 +78,7 @@ def run(
     """Train or fine-tune a model on eye-tracking data."""
     started = time.monotonic()
     from gazecast.training.options import Hardware, TrainOptions
+    from gazecast.training.stereo.options import StereoOptions
 
     chosen = TrainOptions(
         start_from=start_from,
@@ -80,12 +99,22 @@ def run(
         hardware=Hardware(device, processes, machines),
         reading=options.read_options(stereo=stereo, right_first=right_first, rate=rate),
     )
+    for_stereo = StereoOptions(synthesise_depth, spatiotemporal, depth, r3d_weights, flownet_weights)
+    if network not in ("deepvs", "stereo"):
+        raise GazecastError(f"--network {network}: choose deepvs or stereo")
+    if network == "deepvs" and (given := [name for name, value in vars(for_stereo).items() if value]):
+        raise GazecastError(f"--{given[0].replace('_', '-')} needs --network stereo")
     with needs_extra("train", "training"):
         from gazecast.training.deepvs import train
         from gazecast.training.run import Reporter
+        from gazecast.training.stereo.train import train_stereo
 
     with _Bars() as bars:
-        record = train(data, output, chosen, Reporter(bars.say, bars.show), started=started)
+        reporter = Reporter(bars.say, bars.show)
+        if network == "stereo":
+            record = train_stereo(data, output, chosen, for_stereo, reporter, started=started)
+        else:
+            record = train(data, output, chosen, reporter, started=started)
     if record is not None:
         _print_scores(record.scores)
         typer.echo(f"Wrote {output}")

@@ -34,8 +34,8 @@ class Fusion(nn.Module):
             if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
                 nn.init.trunc_normal_(layer.weight, std=0.05, a=-0.1, b=0.1)
         if not self.is_paper:
-            nn.init.zeros_(self.decoder.last.weight)
-            nn.init.zeros_(self.decoder.last.bias)  # type: ignore[arg-type]
+            for parameter in self.decoder.last.parameters():
+                nn.init.zeros_(parameter)
 
     def forward(self, maps: Tensor, depth_maps: Tensor, state: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """From densities [B, T, h, w] and [B, T, h', w'] to log densities [B, T, h, w], and the next state."""

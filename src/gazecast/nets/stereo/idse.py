@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from gazecast.nets.layers import resize
 from gazecast.nets.stereo.correlation import Correlation, Window
-from gazecast.nets.stereo.prior import nearness_weight
+from gazecast.nets.stereo.prior import nearness_weight, surrounding_mean
 
 FLOWNET_WINDOW = Window(reach_x=20, reach_y=20, step=2)
 
@@ -69,16 +69,16 @@ class FastIDSENet(nn.Module):
             nn.ReLU(),
             nn.Conv2d(32, 16, 3, padding=1, bias=False),
         )
-        for layer in self.encoder[::2]:
-            nn.init.kaiming_normal_(layer.weight)
-            layer.weight.data -= layer.weight.data.mean((1, 2, 3), keepdim=True)
+        for kernels in self.encoder.parameters():
+            nn.init.kaiming_normal_(kernels)
+            kernels.data -= kernels.data.mean((1, 2, 3), keepdim=True)
         self.correlation = Correlation(Window(reach_x=reach_px // 2), stride_x=2)
         self.candidates_px = [-2 * offset for offset in self.correlation.window.columns]
         self.reduce = _conv(16, 8, 1, stride=(1, 2))
         self.body = nn.Sequential(_conv(8 + 3 * self._LEVELS - 1, 32, stride=2), _conv(32, 48, stride=2), _conv(48, 48))
         self.decoder = _deconvolutions(48, 16, self._LEVELS + 1)
-        nn.init.zeros_(self.decoder[-1].weight)
-        nn.init.zeros_(self.decoder[-1].bias)
+        for parameter in self.decoder[-1].parameters():
+            nn.init.zeros_(parameter)
         self.prior_gain = nn.Parameter(torch.ones(()))
 
     def forward(self, left: Tensor, right: Tensor) -> DepthEstimate:
@@ -86,7 +86,7 @@ class FastIDSENet(nn.Module):
         features = self.encoder(torch.cat([left, right]))
         volumes = self._neighbourhoods(self.correlation(*_unit_power(features).chunk(2)))
         joined = torch.cat([self.reduce(features.chunk(2)[0]), self._agreement(volumes)], dim=1)
-        trust, content = self.decoder(self.body(joined)).float().split([self._LEVELS, 1], dim=1)
+        trust, content = self.decoder(self.body(joined)).split([self._LEVELS, 1], dim=1)
         trust = 8 * functional.softplus(trust)
 
         matches = volumes[-1] * trust[:, -1:].mean((2, 3), keepdim=True)
@@ -94,14 +94,13 @@ class FastIDSENet(nn.Module):
             weighted = volumes[level] * functional.avg_pool2d(trust[:, level : level + 1], 2**level)
             matches = weighted + resize(matches, weighted.shape[2:])
         disparity_px, confidence = _best_match(matches, self.candidates_px)
-        disparity = disparity_px / left.shape[-1]
-        with torch.autocast(left.device.type, enabled=False):
-            nearness = nearness_weight(disparity.detach()).log() * confidence.detach()
-        return DepthEstimate(content[:, 0] + self.prior_gain * nearness, disparity, matches)
+        disparity = _without_guesses(disparity_px / left.shape[-1], confidence.detach())
+        nearness = nearness_weight(disparity.detach()).log() * confidence.detach()
+        return DepthEstimate(_box(content + self.prior_gain * nearness[:, None])[:, 0], disparity, matches)
 
     def _neighbourhoods(self, volume: Tensor) -> list[Tensor]:
         """The correlation's mean over 12, 24, 48 and 96 pixels, each at half the last one's size, and over all."""
-        pyramid = [volume.float()]
+        pyramid = [volume]
         while len(pyramid) < self._LEVELS - 1:
             pyramid.append(functional.avg_pool2d(pyramid[-1], 2))
         return [*map(_box, pyramid), pyramid[-1].mean((2, 3), keepdim=True)]
@@ -130,10 +129,19 @@ class _ContrastConv(nn.Conv2d):
 def _best_match(matches: Tensor, candidates_px: list[int]) -> tuple[Tensor, Tensor]:
     """The best candidate, refined by a parabola through its neighbours, and the probability that the three share."""
     middle = matches[:, 1:-1].argmax(dim=1, keepdim=True) + 1
-    three = matches.log_softmax(dim=1).gather(1, torch.cat([middle - 1, middle, middle + 1], dim=1))
+    three = matches.gather(1, torch.cat([middle - 1, middle, middle + 1], dim=1))
     before, best, after = three.unbind(1)
     shift = ((after - before) / (2 * (2 * best - before - after)).clamp(min=1e-3)).clamp(-1, 1)
-    return candidates_px[0] + (middle[:, 0] + shift) * (candidates_px[1] - candidates_px[0]), three.exp().sum(1)
+    peak = matches.amax(dim=1, keepdim=True)
+    confidence = (three - peak).exp().sum(1) / (matches - peak).exp().sum(1)
+    return candidates_px[0] + (middle[:, 0] + shift) * (candidates_px[1] - candidates_px[0]), confidence
+
+
+def _without_guesses(disparity: Tensor, confidence: Tensor) -> Tensor:
+    """Where no match is likely, as in a clear sky, take the depth of the well-matched places around."""
+    sure = (2.5 * (confidence - 0.35)).clamp(1e-3, 1)
+    around = surrounding_mean(sure.square() * disparity.detach()) / surrounding_mean(sure.square())
+    return around + sure * (disparity - around)
 
 
 def _unit_power(features: Tensor) -> Tensor:

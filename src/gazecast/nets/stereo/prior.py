@@ -8,7 +8,7 @@ three constants are ours, and were not fitted to gaze.
 import torch
 from torch import Tensor
 
-MAX_WEIGHT = 5.0
+MAX_WEIGHT = 8.0
 HALF_EFFECT_DISPARITY = 0.0025  # of the picture's width
 SURROUND_SIGMA = 0.2  # of each side
 
@@ -20,13 +20,18 @@ def nearness_weight(disparity: Tensor) -> Tensor:
     convergence does, changes nothing.
     """
     down, across = (_positions(side, disparity) for side in disparity.shape[-2:])
-    around = _averaging(down) @ disparity @ _averaging(across).T
     # A floor is nearer at the bottom of the picture without standing out, so a place must beat the scene's plane too.
     plane = (
         disparity.mean((-2, -1), keepdim=True) + _slope(disparity, across[None, :]) + _slope(disparity, down[:, None])
     )
-    lead = ((disparity - torch.maximum(around, plane)).relu() / HALF_EFFECT_DISPARITY).square()
+    lead = ((disparity - torch.maximum(surrounding_mean(disparity), plane)).relu() / HALF_EFFECT_DISPARITY).square()
     return 1 + (MAX_WEIGHT - 1) * lead / (1 + lead)
+
+
+def surrounding_mean(values: Tensor) -> Tensor:
+    """A wide Gaussian mean around each place of [..., h, w]."""
+    down, across = (_averaging(_positions(side, values)) for side in values.shape[-2:])
+    return down @ values @ across.T
 
 
 def _positions(count: int, like: Tensor) -> Tensor:

@@ -34,9 +34,10 @@ def synthesise_pairs(pictures: Tensor, reach_px: float, *, collage: bool) -> Pai
     source_x = scene.x[:, 0] + right_disparity_px
     was_visible = left_layer.gather(2, (source_x + scene.width / 2).long().clamp(0, scene.width - 1)) == right_layer
     was_visible &= source_x.abs() < scene.width / 2
-    # One rig in three is perfect, as rendered films are. The rest are off in height and roll.
+    # One rig in three is perfect, as rendered films are. The rest are off in height and roll, a few badly.
     flawed = scene.chance(2 / 3)[:, 0]
-    misalignment_px = scene.uniform(-1, 1)[:, 0] + scene.uniform(-1, 1)[:, 0] * source_x / scene.width
+    roll = 2 * scene.uniform(-1, 1)[:, 0] * source_x / scene.width
+    misalignment_px = (scene.uniform(-1, 1)[:, 0] + roll) * (0.7 + 4 * scene.uniform(0, 1)[:, 0] ** 4)
     source_y = scene.y[:, 0] + flawed * misalignment_px
     grid = torch.stack([2 * source_x / scene.width, 2 * source_y / scene.height], dim=-1)
     right = functional.grid_sample(left, grid, "bicubic", "border", align_corners=False).clamp(0, 1)
@@ -44,7 +45,9 @@ def synthesise_pairs(pictures: Tensor, reach_px: float, *, collage: bool) -> Pai
 
     right = torch.where(flawed[:, None], _recolour(right), right)
     grain = flawed[:, None] * scene.uniform(0, 0.17) ** 2
-    left, right = ((view + grain * torch.randn_like(view)).clamp(0, 1) for view in (left, right))
+    left, right = (
+        (255 * (view + grain * torch.randn_like(view))).round().clamp(0, 255) / 255 for view in (left, right)
+    )
     return Pair(left, right, disparity_px)
 
 
@@ -107,7 +110,7 @@ def _collage(pictures: Tensor, layer: Tensor) -> Tensor:
     noise = functional.interpolate(noise, size=(height, width), mode="bilinear")
     noise = noise.lerp(noise[:, :1], _per_picture(pictures, 0, 2).clamp(max=1))
     textures = torch.where(_per_picture(pictures, 0, 1) < 0.15, noise, pictures)
-    contrast = _per_picture(pictures, 0.03, 4).clamp(max=1)
+    contrast = _per_picture(pictures, 0.05, 2.5).clamp(max=1).square()
     textures = textures.mean((2, 3), keepdim=True).lerp(textures, contrast)
 
     layer = layer[:, None] * (_per_picture(pictures, 0, 1) < 0.75)
@@ -117,7 +120,7 @@ def _collage(pictures: Tensor, layer: Tensor) -> Tensor:
 
 def _recolour(view: Tensor) -> Tensor:
     """Another camera's gamma, exposure and white balance."""
-    balance = torch.empty(len(view), 3, 1, 1, device=view.device).uniform_(0.93, 1.07)
+    balance = torch.empty(*view.shape[:2], 1, 1, device=view.device).uniform_(0.93, 1.07)
     exposed = view ** _per_picture(view, 0.85, 1.18) * _per_picture(view, 0.85, 1.15)
     return exposed * balance + _per_picture(view, -0.03, 0.03)
 

@@ -1,0 +1,207 @@
+"""The paper's three stages: PySTSP-Net and IDSE-Net each alone, then the fusion with both frozen."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gazecast.nets.deepvs import DeepVS
+from gazecast.nets.layers import EPSILON, log_softmax_map, resize
+from gazecast.nets.stereo.fusion import Fusion
+from gazecast.nets.stereo.idse import DepthEstimate
+from gazecast.nets.stereo.prior import nearness_weight
+from gazecast.nets.stereo.pystsp import PySTSPNet
+from gazecast.predict.record import Preprocessing
+from gazecast.training import runner
+from gazecast.training.augment import Views, normalised, resize_clips
+from gazecast.training.losses import kl_divergence, saliency_loss
+from gazecast.training.stereo.export import IDSENet, density
+from gazecast.training.stereo.pairs import PairDraw, PairSource, one_view, recorded_pair, synthetic_pair
+from gazecast.training.stereo.recipes import StereoRecipe
+
+SPATIOTEMPORAL, DEPTH, FUSION = "pystsp-net", "idse-net", "fusion"
+
+_TIME_SHARES = {SPATIOTEMPORAL: 0.45, DEPTH: 0.4, FUSION: 0.15}
+_PICTURE_SHARE = 0.5
+_VALIDATION_FRAMES = 48
+_MATCH_SIGMA = 0.6  # in candidates: a Gaussian target makes the logits a parabola, which is how they are read
+_FINE_ERROR_PX = 2.0
+
+
+def inverse(progress: float, step: int) -> float:
+    """Caffe's `inv` policy. The paper names it without its constants."""
+    return (1 + 1e-4 * step) ** -0.75
+
+
+@dataclass
+class StereoModel:
+    """The three networks, and the preprocessing of the two that see pictures."""
+
+    spatiotemporal: PySTSPNet | DeepVS
+    spatiotemporal_input: Preprocessing
+    depth: IDSENet
+    depth_input: Preprocessing
+    fusion: Fusion
+
+
+class Objectives:
+    """Each stage's loss on a batch."""
+
+    def __init__(self, model: StereoModel, recipe: StereoRecipe) -> None:
+        self.model, self.recipe = model, recipe
+
+    def spatiotemporal(self, batch: PairDraw) -> Tensor:
+        network = self.model.spatiotemporal
+        assert isinstance(network, PySTSPNet)
+        views = one_view(batch.seen, _size(self.model.spatiotemporal_input), self.recipe.augment and network.training)
+        return self._branch_loss(network, network(_current(views)), views.densities, views.weights)
+
+    def depth(self, batch: PairDraw) -> Tensor:
+        network, size = self.model.depth, _size(self.model.depth_input)
+        with _full_precision(batch):
+            if batch.other_frames is None:
+                return self._synthetic_depth_loss(one_view(batch.seen, size, self.recipe.augment).frames[:, -1:])
+            views, right = recorded_pair(batch, size)
+            scores = network(views.frames[:, -1], right[:, -1]).scores[:, None]
+            loss = self._branch_loss(network, scores, views.densities, views.weights)
+            if self.recipe.method == "paper":
+                return loss
+            # Gaze says too little about which pixels match.
+            pair = synthetic_pair(views.frames[:, -1:], collage=True)
+            return loss + _matching_loss(network, network(pair.left[:, 0], pair.right[:, 0]), pair.disparity_px)
+
+    def fusion(self, batch: PairDraw) -> Tensor:
+        model, size = self.model, _size(self.model.depth_input)
+        with _full_precision(batch):
+            with torch.no_grad():
+                if batch.other_frames is None:
+                    views = one_view(batch.seen, size, self.recipe.augment)
+                    left, right, disparity_px = synthetic_pair(_current(views), collage=False)
+                    gaze = views.densities * _prior(disparity_px, views.densities)
+                else:
+                    views, right = recorded_pair(batch, size)
+                    left, right, gaze = _current(views), right[:, -views.weights.shape[1] :], views.densities
+                maps = self._spatiotemporal_maps(views)
+                depth_maps = density(model.depth, model.depth(left.flatten(0, 1), right.flatten(0, 1)).scores)
+            log_maps, _ = model.fusion(maps, depth_maps.unflatten(0, maps.shape[:2]))
+        # A frame counts by its reweighted gaze. Otherwise one whose gaze is all in one place would not feel the prior.
+        weights = views.weights * gaze.sum((2, 3))
+        return _weighted_mean(kl_divergence(log_maps, normalised(resize(gaze, maps.shape[2:]))), weights)
+
+    def _spatiotemporal_maps(self, views: Views) -> Tensor:
+        network, ticks = self.model.spatiotemporal, views.weights.shape[1]
+        frames = resize_clips(views.frames, _size(self.model.spatiotemporal_input))
+        if isinstance(network, DeepVS):
+            return network(frames[:, -ticks:], frames[:, :ticks], views.context)[0].exp()
+        return density(network, network(frames[:, -ticks:]))
+
+    def _synthetic_depth_loss(self, pictures: Tensor) -> Tensor:
+        """Matching against the known disparity, and the map against the prior of that disparity."""
+        network, pair = self.model.depth, synthetic_pair(pictures, collage=True)
+        estimate = network(pair.left[:, 0], pair.right[:, 0])
+        scores = estimate.scores[:, None]
+        prior = _prior(pair.disparity_px, scores)
+        map_loss = self._branch_loss(network, scores, prior, torch.ones_like(prior[:, :, 0, 0]), cc_weight=0)
+        return map_loss + _matching_loss(network, estimate, pair.disparity_px)
+
+    def _branch_loss(
+        self, network: PySTSPNet | IDSENet, scores: Tensor, target: Tensor, weights: Tensor, cc_weight: float = 1.0
+    ) -> Tensor:
+        """`scores` and `target` are (batch, time, h, w), each at its own size."""
+        scores, target = scores.float(), resize(target, scores.shape[2:])
+        if self.recipe.method == "paper":
+            maps = _peak_one(density(network, scores)) if network.scores_are_logs else scores
+            return _weighted_mean((maps - _peak_one(target)).abs().mean((2, 3)), weights)
+        if not network.scores_are_logs:
+            return _weighted_mean((scores - _peak_one(target)).square().mean((2, 3)), weights)
+        return _weighted_mean(saliency_loss(log_softmax_map(scores), normalised(target), cc_weight), weights)
+
+
+def stereo_stage(
+    name: str, model: StereoModel, recipe: StereoRecipe, source: PairSource, validation: PairSource | None = None
+) -> runner.Stage:
+    objectives = Objectives(model, recipe)
+    loss: Callable[[PairDraw], Tensor]
+    learner: nn.Module
+    if name == SPATIOTEMPORAL:
+        assert isinstance(model.spatiotemporal, PySTSPNet)
+        learner, loss = model.spatiotemporal, objectives.spatiotemporal
+        size, ticks = recipe.spatiotemporal_batch, model.spatiotemporal.frames
+    elif name == DEPTH:
+        learner, loss, size, ticks = model.depth, objectives.depth, recipe.depth_batch, 1
+    else:
+        learner, loss, size, ticks = model.fusion, objectives.fusion, recipe.fusion_batch, recipe.fusion_ticks
+
+    def prepare(device: torch.device) -> None:
+        source.corpus.keep_on(device)
+        for network in (model.spatiotemporal, model.depth, model.fusion):
+            network.to(device).train(network is learner).requires_grad_(network is learner)
+
+    held_out = []
+    if validation is not None:
+        draw, random = validation.drawer(size, ticks, _PICTURE_SHARE), np.random.default_rng(0)
+        held_out = [draw(random) for _ in range(math.ceil(_VALIDATION_FRAMES / (size * ticks)))]
+    is_paper = recipe.method == "paper"
+    return runner.Stage(
+        name,
+        learner,
+        source.drawer(size, ticks, _PICTURE_SHARE),
+        loss,
+        partial(_optimiser, name, learner, recipe),
+        steps=recipe.epochs * np.count_nonzero(source.corpus.point_counts) / (size * ticks),
+        time_share=_TIME_SHARES[name],
+        schedule=(runner.constant if name == FUSION else inverse) if is_paper else runner.cosine,
+        prepare=prepare,
+        validation=held_out,
+        clip_gradient=None if is_paper else 2.0,
+    )
+
+
+def _optimiser(name: str, learner: nn.Module, recipe: StereoRecipe) -> torch.optim.Optimizer:
+    rate = recipe.fusion_rate if name == FUSION else recipe.rate
+    if recipe.method == "adamw":
+        return torch.optim.AdamW(learner.parameters(), rate, weight_decay=recipe.weight_decay)
+    if name == FUSION:
+        return torch.optim.Adam(learner.parameters(), rate)
+    return torch.optim.Adadelta(learner.parameters(), rate, rho=0.9, weight_decay=recipe.weight_decay)
+
+
+def _matching_loss(network: IDSENet, estimate: DepthEstimate, disparity_px: Tensor) -> Tensor:
+    """Cross-entropy to pick the right candidate, and a capped error for the fraction between candidates."""
+    true_px = functional.interpolate(disparity_px[:, None], estimate.disparity.shape[1:])
+    candidates = true_px.new_tensor(network.candidates_px).view(1, -1, 1, 1)
+    sigma_px = _MATCH_SIGMA * abs(network.candidates_px[1] - network.candidates_px[0])
+    target = (-0.5 * ((candidates - true_px) / sigma_px).square()).softmax(dim=1)
+    error_px = (estimate.disparity * disparity_px.shape[-1] - true_px[:, 0]).abs()
+    return functional.cross_entropy(estimate.matches, target) + error_px.clamp(max=_FINE_ERROR_PX).mean()
+
+
+def _prior(disparity_px: Tensor, like: Tensor) -> Tensor:
+    """The prior's weights as (batch, 1, h, w), on the grid of `like`."""
+    return nearness_weight(resize(disparity_px[:, None], like.shape[-2:]) / disparity_px.shape[-1])
+
+
+def _full_precision(batch: PairDraw) -> torch.autocast:
+    """Sixteen bits can't hold a fraction of a pixel."""
+    return torch.autocast(batch.seen.frames.device.type, enabled=False)
+
+
+def _size(preprocessing: Preprocessing) -> tuple[int, int]:
+    return preprocessing.height, preprocessing.width
+
+
+def _current(views: Views) -> Tensor:
+    return views.frames[:, -views.weights.shape[1] :]
+
+
+def _peak_one(maps: Tensor) -> Tensor:
+    return maps / (maps.amax((-2, -1), keepdim=True) + EPSILON)
+
+
+def _weighted_mean(losses: Tensor, weights: Tensor) -> Tensor:
+    return (losses * weights).sum() / weights.sum().clamp(min=1e-3)
