@@ -103,7 +103,11 @@ class VideoWriter:
         if self._output is None:
             raise GazecastError(f"{self._video.info.name}: has no frames to write")
         with self._naming_errors():
-            self._mux_video(self._encoder.encode(None))
+            last_packets = self._encoder.encode(None)
+            if self.video_bytes == 0 and len(last_packets) <= 2:
+                for packet in last_packets:  # with too few frames to reorder, x265 can give nonsense decoding times
+                    packet.dts = packet.pts
+            self._mux_video(last_packets)
             is_cut_short = self._video.options.end_s or self._video.damage or self._video.info.is_realtime
             self._mux_sides(self._end_s if is_cut_short else math.inf)
             for lane in self._lanes.values():
