@@ -1,5 +1,7 @@
 """The `gazecast` command: finds the subcommands and turns errors into one line."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import signal
@@ -38,6 +40,7 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Spares the collections at exit, which take a fifth of a short run.
     # Unwinding on SIGTERM lets unfinished outputs remove themselves.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

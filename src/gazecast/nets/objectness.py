@@ -43,6 +43,16 @@ class YoloObjectness(nn.Module):
         return [*before_pooling[3:], deep, grid.permute(0, 3, 1, 2)]
 
 
+class _DepthwiseConv2d(nn.Conv2d):
+    """Stays in float32 on a CPU, where the bfloat16 gradient of a depthwise convolution is ten times as slow."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if features.device.type != "cpu" or not torch.is_autocast_enabled("cpu"):
+            return super().forward(features)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.float()).bfloat16()
+
+
 class TimmObjectness(nn.Module):
     """A convolutional backbone tapped at strides 8, 16 and 32, or a vision transformer tapped at four depths."""
 
@@ -54,6 +64,9 @@ class TimmObjectness(nn.Module):
         else:
             options = {"out_indices": (2, 3, 4)}
         self.backbone = timm.create_model(name, pretrained=pretrained, features_only=True, **options)
+        for layer in self.backbone.modules():
+            if type(layer) is nn.Conv2d and layer.groups > 1:
+                layer.__class__ = _DepthwiseConv2d
         self.tap_channels = tuple(self.backbone.feature_info.channels())
         self.mean: Tensor
         self.std: Tensor

@@ -1,6 +1,7 @@
 """Training DeepVS, anew or from a model, into a model folder."""
 
 import copy
+import logging
 import tempfile
 import time
 from collections.abc import Sequence
@@ -99,6 +100,7 @@ def _starting_point(options: TrainOptions) -> tuple[DeepVS, Preset, ModelRecord 
     else:
         preset = _adjusted(preset_named(options.preset), options)
         size = preset.preprocessing.height, preset.preprocessing.width
+        logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of the classifier that a backbone leaves out
         try:
             network = DeepVS(preset.network, size, pretrained=options.objectness_weights is None)
         except (OSError, RuntimeError) as error:

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import lightning
 import numpy as np
@@ -138,7 +138,6 @@ class Runner:
             strategy = DDPStrategy(find_unused_parameters=True)
         elif processes > 1:
             strategy = _LocalDDP(self.folder)
-        half = "bf16-mixed" if on_gpu and torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
         for name in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(name).setLevel(logging.ERROR)
         with warnings.catch_warnings():
@@ -150,12 +149,19 @@ class Runner:
                 strategy=strategy,
                 # Without this, Lightning starts MPI wherever mpi4py is installed, only to ask for its size.
                 plugins=[LightningEnvironment()] if processes * machines == 1 else None,
-                precision=half if on_gpu else "32-true",  # type: ignore[arg-type]
+                precision=_precision(on_gpu),
                 gradient_clip_val=lesson.stage.clip_gradient,
                 max_epochs=1,
                 barebones=True,
             )
             trainer.fit(lesson)
+
+
+def _precision(on_gpu: bool) -> Literal["bf16-mixed", "16-mixed", "32-true"]:
+    if on_gpu:
+        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+    # Without these instructions bfloat16 is emulated, and far slower. Older PyTorch has no public way to ask.
+    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
 
 
 class _LocalDDP(DDPStrategy):

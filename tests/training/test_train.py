@@ -1,0 +1,174 @@
+import json
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import footage
+import numpy as np
+import pytest
+from PIL import Image
+
+torch = pytest.importorskip("torch")
+
+from gazecast.errors import GazecastError
+from gazecast.predict import load_model, predict_frames
+from gazecast.predict.record import ModelRecord
+from gazecast.training.deepvs import train
+from gazecast.training.export import Step, load_deepvs
+from gazecast.training.options import Hardware, TrainOptions
+from gazecast.training.run import Reporter
+
+SMALL = {"batch": 4, "lstm_batch": 1, "clip_ticks": 3}
+QUICK = TrainOptions(epochs=0.3, settings=SMALL, hardware=Hardware("cpu"))
+SMALL_FLAGS = ["--device", "cpu", *(f"--set={name}={value}" for name, value in SMALL.items())]
+EAGER_FLAGS = [*SMALL_FLAGS, "--set=rate=1e-3", "--set=wild_share=0"]
+
+
+@pytest.mark.parametrize("size", [(192, 320), (320, 192), (160, 384)])
+def test_the_shipped_graph_computes_what_pytorch_does(size):
+    step, graph = Step(load_deepvs("default")[0]).eval(), load_model().network
+    pictures = footage.pictures(5, size[1], size[0], rate=6)
+    state, memory = torch.zeros(1, graph.record.state_channels, size[0] // 16, size[1] // 16), None
+    for tick in range(1, 5):
+        frame, past, context = pictures[tick], pictures[tick - 1], np.array([[0, tick / 6]], np.float32)
+        output = graph.tick({"frame": frame}, {"frame": past}, context, memory)
+        with torch.no_grad():
+            expected, state = step(*map(torch.tensor, (frame[None], past[None], context)), state)
+        memory = output.memory
+        np.testing.assert_allclose(output.map, expected[0], rtol=5e-3)
+        np.testing.assert_allclose(memory, state, atol=2e-3)
+
+
+def test_fine_tuning_moves_the_maps_to_where_the_observers_looked(cli, make_dataset, tmp_path):
+    data, model = make_dataset(tmp_path / "data"), tmp_path / "tuned"
+    done = cli("train", data, "-o", model, "--from", "default", "--epochs", 3, *EAGER_FLAGS)
+    assert done.returncode == 0, done.stderr
+    assert "fewer than 5 clips" in done.stderr
+    assert "Caching" in done.stderr
+    assert "before" in done.stdout
+    record = ModelRecord.read(model)
+    assert record.scores["after"]["cc"] > record.scores["before"]["cc"] + 0.3
+    assert record.training["recipe"]["batch"] == 4
+    assert Image.open(model / "curves.png").width > 400
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cache", "data", "tuned"]
+    assert cli("predict", data / "clip0.mp4", "--model", model, "--maps", tmp_path / "m.npy").returncode == 0
+    maps = np.load(tmp_path / "m.npy")
+    assert maps[:, 3 * maps.shape[1] // 4 :].sum() > 0.4 * len(maps)
+
+
+def test_the_same_seed_gives_the_same_weights_even_across_an_interruption(make_dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr("gazecast.training.runner._LEAST_CHECKPOINT_INTERVAL_S", 0)
+    data, options = make_dataset(tmp_path / "data"), replace(QUICK, hold_out=False)
+    whole = train(data, tmp_path / "whole", options)
+
+    def fail_midway(task, done, total):
+        if task == "om-cnn" and done == 3:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        train(data, tmp_path / "broken", options, Reporter(progress=fail_midway))
+    assert not (tmp_path / "broken").exists()
+    with pytest.raises(GazecastError, match="--resume"):
+        train(data, tmp_path / "broken", options)
+    with pytest.raises(GazecastError, match="other seed"):
+        train(data, tmp_path / "broken", replace(options, resume=True, seed=1))
+    assert train(data, tmp_path / "broken", replace(options, resume=True)).sha256 == whole.sha256
+    assert train(data, tmp_path / "other", replace(options, seed=1)).sha256 != whole.sha256
+
+
+def test_a_killed_run_resumes_and_finishes(cli, make_dataset, tmp_path):
+    model = tmp_path / "tuned"
+    arguments = ["train", make_dataset(tmp_path / "data"), "-o", model, "--epochs", 0.2, *SMALL_FLAGS]
+    arguments += ["--set", "lstm_epochs=6"]
+    process = subprocess.Popen([sys.executable, "-m", "gazecast", *map(str, arguments)], stderr=subprocess.DEVNULL)
+    while process.poll() is None and not (tmp_path / "tuned.checkpoints" / "om-cnn.pt").exists():
+        time.sleep(0.02)
+    process.kill()
+    assert process.wait() != 0
+    assert not model.exists()
+    done = cli(*arguments, "--resume")
+    assert done.returncode == 0, done.stderr
+    assert list(ModelRecord.read(model).training["stages"]) == ["om-cnn", "ss-convlstm"]
+
+
+def test_two_processes_share_the_steps_and_give_a_working_model(cli, make_dataset, tmp_path):
+    data, model = make_dataset(tmp_path / "data"), tmp_path / "tuned"
+    done = cli("train", data, "-o", model, "--processes", 2, "--epochs", 3, *EAGER_FLAGS)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("Wrote") == 1
+    record = ModelRecord.read(model)
+    assert record.training["stages"]["om-cnn"]["steps"] == 3 * 48 // (4 * 2)
+    assert record.scores["after"]["cc"] > record.scores["before"]["cc"] + 0.1
+
+
+def test_pictures_alone_can_be_trained_on(tmp_path):
+    (tmp_path / "data").mkdir()
+    for index in range(5):
+        Image.fromarray(footage.picture(scene=index)).save(tmp_path / "data" / f"{index}.png")
+        (tmp_path / "data" / f"{index}.csv").write_text("observer,x,y\n" + "".join(f"{n},120,7{n}\n" for n in range(6)))
+    record = train(tmp_path / "data", tmp_path / "tuned", replace(QUICK, epochs=12))
+    assert list(record.training["stages"]) == ["om-cnn"]
+    assert (record.scores["on"], len(record.scores["clips"])) == ("validation", 1)
+    assert record.scores["after"]["kl"] < record.scores["before"]["kl"]
+
+
+def test_both_stages_of_the_paper_preset_lower_the_loss_on_a_real_clip(shared, tmp_path):
+    data = tmp_path / "data"
+    data.mkdir()
+    source = shared / "gaze" / "video" / "train" / "hevc-Yan"
+    footage.write_video(data / "yan.mp4", footage.read_rgb(source.with_suffix(".mp4"))[50:54], rate=25)
+    fixations = np.genfromtxt(source.with_suffix(".csv"), delimiter=",", skip_header=1)
+    rows = [f"{who:.0f},0,200,{x},{y}" for who, start, span, x, y in fixations if start < 2160 and start + span > 2000]
+    (data / "yan.csv").write_text("\n".join(["observer,start_ms,duration_ms,x,y", *rows]))
+    settings = {"batch": 1, "epochs": 1.5, "lstm_batch": 1, "clip_ticks": 2, "clip_stride": 1, "lstm_epochs": 2}
+    options = TrainOptions(preset="paper", settings=settings, hold_out=False, hardware=Hardware("cpu"))
+    record = train(data, tmp_path / "paper", options)
+    assert len(record.training["stages"]) == 2
+    for stage in record.training["stages"].values():
+        assert stage["last_loss"] < stage["first_loss"]
+    with predict_frames(data / "yan.mp4", model=tmp_path / "paper") as stream:
+        maps = np.array([prediction.map for prediction in stream])
+    assert maps.sum((1, 2)) == pytest.approx([1] * 4, abs=1e-4)
+    shutil.rmtree(tmp_path / "paper")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"preset": "huge"}, "choose fast, teacher, paper"),
+        ({"preset": "fast", "start_from": "default"}, "give one of them"),
+        ({"minutes": 1}, "give one of them"),
+        ({"epochs": -1}, "above 0"),
+        ({"settings": {"colour": 1}}, "no such setting"),
+        ({"settings": {"batch": "1.5"}}, "whole number"),
+        ({"settings": {"keep": "2"}}, "to 1"),
+        ({"settings": {"dropout": "some"}}, "centre, plain, none"),
+        ({"settings": {"subnets": "motion"}}, "need --preset"),
+        ({"resume": True}, "no unfinished run"),
+        ({"start_from": "nowhere"}, "nowhere: not a model folder"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_is_written(make_dataset, tmp_path, changes, message):
+    data = make_dataset(tmp_path / "data", frames=2)
+    with pytest.raises(GazecastError, match=message):
+        train(data, tmp_path / "model", replace(QUICK, **changes))
+    assert [path.name for path in tmp_path.iterdir()] == ["data"]
+
+
+def test_weights_that_do_not_fit_their_record_are_refused(tmp_path):
+    folder = shutil.copytree(load_model().folder, tmp_path / "model")
+    record = json.loads((folder / "model.json").read_text())
+    record["network"]["lstm_channels"] = 7
+    (folder / "model.json").write_text(json.dumps(record))
+    with pytest.raises(GazecastError, match="damaged"):
+        load_deepvs(folder)
+
+
+def test_without_torch_the_command_says_what_to_install(tmp_path):
+    script = "import sys; sys.modules['torch'] = None; from gazecast.cli.app import main; main()"
+    done = subprocess.run([sys.executable, "-c", script, "train", tmp_path, "-o", "m"], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.count("\n") == 1
+    assert 'pip install ".[train]"' in done.stderr
