@@ -24,6 +24,7 @@ Read = Callable[[int, int, str], Pixels]
 
 _CUDA = "CUDAExecutionProvider"
 _FATAL_ONLY = 4
+_LARGE_GRAPH_BYTES = 50_000_000
 
 
 class Output(NamedTuple):
@@ -101,8 +102,8 @@ def _open_session(path: Path, device: str, threads: int | None) -> Any:
     providers = _providers(device)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
-    # Decoding needs the other cores, and threads that spin while they wait would take its time.
-    options.intra_op_num_threads = threads or min(4, max(1, (os.cpu_count() or 1) // 2))
+    options.intra_op_num_threads = threads or _usual_threads(path)
+    # Threads that spin while they wait would take their time from decoding.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # A graph may name other files to read weights from. Nothing lies under a file, so every such name fails.
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path))
@@ -118,6 +119,12 @@ def _open_session(path: Path, device: str, threads: int | None) -> Any:
             'and add the CUDA libraries with pip install "onnxruntime-gpu[cuda,cudnn]"'
         )
     return session
+
+
+def _usual_threads(graph: Path) -> int:
+    """A small network shares the cores with decoding, and gains little from many. A large one is all the work."""
+    cores = os.cpu_count() or 1
+    return min(cores, 16) if graph.stat().st_size > _LARGE_GRAPH_BYTES else min(max(cores // 2, 1), 4)
 
 
 def _providers(device: str) -> list:
