@@ -14,7 +14,7 @@ from gazecast.nets.deepvs import DeepVS
 from gazecast.nets.layers import EPSILON, log_softmax_map, resize
 from gazecast.nets.stereo.fusion import Fusion
 from gazecast.nets.stereo.idse import DepthEstimate
-from gazecast.nets.stereo.prior import nearness_weight
+from gazecast.nets.stereo.prior import MAX_WEIGHT, nearness_weight
 from gazecast.nets.stereo.pystsp import PySTSPNet
 from gazecast.predict.record import Preprocessing
 from gazecast.training import runner
@@ -82,7 +82,7 @@ class Objectives:
                 if batch.other_frames is None:
                     views = one_view(batch.seen, size, self.recipe.augment)
                     left, right, disparity_px = synthetic_pair(_current(views), collage=False)
-                    gaze = views.densities * _prior(disparity_px, views.densities)
+                    gaze = views.densities * _prior(disparity_px, views.densities) / MAX_WEIGHT
                 else:
                     views, right = recorded_pair(batch, size)
                     left, right, gaze = _current(views), right[:, -views.weights.shape[1] :], views.densities
@@ -90,8 +90,8 @@ class Objectives:
                 depth_maps = density(model.depth, model.depth(left.flatten(0, 1), right.flatten(0, 1)).scores)
             log_maps, _ = model.fusion(maps, depth_maps.unflatten(0, maps.shape[:2]))
         # A frame counts by its reweighted gaze. Otherwise one whose gaze is all in one place would not feel the prior.
-        weights = views.weights * gaze.sum((2, 3))
-        return _weighted_mean(kl_divergence(log_maps, normalised(resize(gaze, maps.shape[2:]))), weights)
+        losses = kl_divergence(log_maps, normalised(resize(gaze, maps.shape[2:]))) * gaze.sum((2, 3))
+        return _weighted_mean(losses, views.weights)
 
     def _spatiotemporal_maps(self, views: Views) -> Tensor:
         network, ticks = self.model.spatiotemporal, views.weights.shape[1]
