@@ -36,7 +36,7 @@ SECOND_STAGE = {
     "LSTM, no dropout": {"dropout": "none"},
     "LSTM, plain dropout 0.75": {"dropout": "plain", "keep": 0.75},
     **{f"LSTM, centre-bias dropout {keep}": {"dropout": "centre", "keep": keep} for keep in (1, 0.75, 0.5, 0.2)},
-    **{f"LSTM, clips of {ticks} ticks": {"clip_ticks": ticks, "lstm_batch": 192 // ticks} for ticks in (4, 24)},
+    **{f"LSTM, clips of {ticks} ticks": {"clip_ticks": ticks, "lstm_batch": 96 // ticks} for ticks in (4, 24)},
 }
 METRICS = ("cc", "nss", "kl")
 
@@ -60,11 +60,11 @@ def main() -> None:
     parser.add_argument("data", type=Path, nargs="+")
     parser.add_argument("--validation", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--steps", type=int, nargs=2, default=(250, 50), help="of each stage")
+    parser.add_argument("--steps", type=int, nargs=2, default=(200, 50), help="of each stage")
     parser.add_argument("--batch", type=int, default=96)
     arguments = parser.parse_args()
 
-    fast = with_settings(PRESETS["fast"], {"batch": arguments.batch, "lstm_batch": 16})
+    fast = with_settings(PRESETS["fast"], {"batch": arguments.batch, "lstm_batch": 8})
     selection = select_clips(arguments.data, TrainOptions(hold_out=False))
     form = CacheFormat(fast.recipe.canvas, fast.preprocessing.rate_hz * fast.recipe.phases)
     cached = cache_clips(selection.training, form, default_cache_folder(), print)

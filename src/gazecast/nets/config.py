@@ -24,6 +24,9 @@ class DeepVSConfig:
     # What a small network needs to learn from little data: batch normalisation, the difference of the two frames,
     # viewing context, smoothed softmax maps, and an LSTM that corrects the OM-CNN's map instead of replacing it.
     refined: bool = False
+    # A map of video is raised to the power `sharpness` and weighted by exp(-centre_prior (x² + y²)), x and y in -1..1.
+    sharpness: float = 1.0
+    centre_prior: float = 0.0
 
     # The paper's ablations.
     subnets: Literal["both", "objectness", "motion"] = "both"

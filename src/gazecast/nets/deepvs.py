@@ -5,6 +5,7 @@ A context is (batch, 2): 1 for a still picture or else 0, and the seconds since 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -167,6 +168,10 @@ class OMCNN(nn.Module):
         if self.context is not None:
             parts.append(self.context(context, parts[0]))
         features, fine_values = self.fine_inference(torch.cat(parts, 1))
+        if self.config.refined:
+            prior = self.config.centre_prior * squared_offsets(fine_values).sum(1, keepdim=True)
+            is_video = 1 - context[:, :1, None, None]
+            fine_values = fine_values + is_video * ((self.config.sharpness - 1) * fine_values - prior)
         return OMCNNOutput(spatial, features, coarse, fine_values)
 
 
@@ -187,6 +192,9 @@ class DeepVS(nn.Module):
             xavier_initialise(self.decoder)
             if config.refined:
                 nn.init.zeros_(self.decoder.last.weight)
+
+    def calibrate(self, sharpness: float, centre_prior: float) -> None:
+        self.config = self.om_cnn.config = replace(self.config, sharpness=sharpness, centre_prior=centre_prior)
 
     def recur(self, seen: OMCNNOutput, context: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """Log maps (batch × time, 1, h, w) and the next state, from the OM-CNN's output on batch × time frames."""

@@ -76,6 +76,9 @@ def train(
     histories = run.fit(deepvs_stages(network, preset, corpus, validation, teacher), reserve_s)
     if not is_first_process():
         return None
+    network.calibrate(
+        network.config.sharpness * preset.recipe.sharpness, network.config.centre_prior + preset.recipe.centre_prior
+    )
     with run.finishing(histories) as folder:
         record = export_deepvs(network, preset, folder)
         if scored:
@@ -140,6 +143,7 @@ def _teacher(options: TrainOptions, network: DeepVS, preset: Preset) -> tuple[Te
             raise GazecastError(
                 f"{options.teacher}: steps at another rate than the {preset.name} preset, so can't teach it"
             )
+        taught_by.calibrate(network.config.sharpness, network.config.centre_prior)  # or the student gets it twice
         return Teacher(taught_by, record.preprocessing), record
     if options.preset is None and preset.recipe.augment and preset.recipe.wild_share:
         return Teacher(copy.deepcopy(network), preset.preprocessing), None

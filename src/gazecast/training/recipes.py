@@ -20,6 +20,9 @@ class Recipe:
     picture_share: float = 0.5  # of samples in stage 1, when there are both pictures and videos
     balance_clips: bool = False  # draw a clip by the square root of its length
     study_bias: bool = False  # learn each study's centre bias and sharpness apart from the network
+    # Applied once training is over: a network knows its own clips too well to need the centre, as new footage does.
+    sharpness: float = 1.0
+    centre_prior: float = 0.0
 
     batch: int = 12
     epochs: float = 12
@@ -60,6 +63,8 @@ _SMALL_DATA = Recipe(
     augment=True,
     balance_clips=True,
     study_bias=True,
+    sharpness=1.2,
+    centre_prior=1.5,
     batch=16,
     epochs=4,
     rate=2e-3,
@@ -81,7 +86,10 @@ PRESETS = {
     for preset in (
         Preset("fast", FAST, Preprocessing(320, 192), _SMALL_DATA),
         Preset(
-            "teacher", TEACHER, Preprocessing(512, 288, keep_aspect=False), replace(_SMALL_DATA, backbone_rate=1e-5)
+            "teacher",
+            TEACHER,
+            Preprocessing(512, 288, keep_aspect=False),
+            replace(_SMALL_DATA, backbone_rate=0, epochs=0.9),
         ),
         Preset(
             "paper",
@@ -112,6 +120,8 @@ def for_fine_tuning(recipe: Recipe) -> Recipe:
         lstm_rate=min(recipe.lstm_rate, 3e-4),
         freeze_norm=True,
         study_bias=False,
+        sharpness=1.0,
+        centre_prior=0.0,
         weight_decay=0.0,
         wild_share=0.5,
         gaze_share=1.0,

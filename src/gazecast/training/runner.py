@@ -142,6 +142,7 @@ class Runner:
             logging.getLogger(name).setLevel(logging.ERROR)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")
+            warnings.filterwarnings("ignore", "Grad strides")  # of kernels with one channel, where layouts are alike
             trainer = lightning.Trainer(
                 accelerator="cuda" if on_gpu else "cpu",
                 devices=processes,

@@ -1,5 +1,6 @@
 """`gazecast train`."""
 
+import os
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -104,6 +105,7 @@ def run(
         raise GazecastError(f"--network {network}: choose deepvs or stereo")
     if network == "deepvs" and (given := [name for name, value in vars(for_stereo).items() if value]):
         raise GazecastError(f"--{given[0].replace('_', '-')} needs --network stereo")
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP's advice to programmers would break the progress bar
     with needs_extra("train", "training"):
         from gazecast.training.deepvs import train
         from gazecast.training.run import Reporter
