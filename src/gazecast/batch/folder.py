@@ -10,9 +10,10 @@ from pathlib import Path
 from gazecast.batch.finding import Found, find_sources, output_stems
 from gazecast.batch.jobs import KINDS, Job, Outcome, Settings, failure, identity_of
 from gazecast.batch.ledger import LEDGER_FOLDER, Ledger
-from gazecast.batch.local import run_here, usable_cores
+from gazecast.batch.local import run_here
 from gazecast.errors import GazecastError
 from gazecast.media import ReadOptions
+from gazecast.media.cores import usable_cores
 from gazecast.media.files import naming_write_errors
 from gazecast.predict.record import SHIPPED_MODELS, model_folder
 from gazecast.uses.file import MapSize

@@ -19,10 +19,6 @@ from gazecast.batch.jobs import Job, Outcome, failure, run_job
 _TIME_TO_UNWIND_S = 10.0
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def run_here(jobs: Sequence[Job], worker_count: int) -> Iterator[Outcome]:
     """Outcomes as they come. A worker that dies fails its own job alone, and another takes its place."""
     waiting = deque(jobs)

@@ -1,12 +1,12 @@
 """Decodes packets on FFmpeg's threads, and notices when a frame comes out broken or not at all."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 
 import av
 
+from gazecast.media.cores import usable_cores
 from gazecast.media.info import DECODER_MAX_PIXELS
 from gazecast.media.reader import Damage
 from gazecast.media.sources import explain
@@ -32,7 +32,7 @@ class Decoder:
             context = av.CodecContext.create(_ALPHA_DECODERS[context.name], "r")  # type: ignore[assignment]
         # A thread for each frame would hold a camera's pictures back by as many frames.
         context.thread_type = "SLICE" if is_realtime else "AUTO"
-        context.thread_count = threads or min(_cores() + 1, _MOST_THREADS)
+        context.thread_count = threads or min(usable_cores() + 1, _MOST_THREADS)
         context.options = {"max_pixels": str(DECODER_MAX_PIXELS), "err_detect": _STRICT.get(context.name, "0")}
         if all_views and context.name == "hevc":
             context.options["view_ids"] = "-1"
@@ -131,7 +131,3 @@ class _Ledger:
         if not at_end or not self._awaited:
             return False
         return self._minds_old_losses or self._sent - max(self._awaited.values()) <= _MOST_THREADS
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

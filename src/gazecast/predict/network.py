@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazecast.errors import GazecastError
+from gazecast.media.cores import usable_cores
 from gazecast.predict.bars import Pixels
 from gazecast.predict.maps import Map
 from gazecast.predict.record import GRAPH_FILE, ModelRecord
@@ -123,7 +124,7 @@ def _open_session(path: Path, device: str, threads: int | None) -> Any:
 
 def _usual_threads(graph: Path) -> int:
     """A small network shares the cores with decoding, and gains little from many. A large one is all the work."""
-    cores = os.cpu_count() or 1
+    cores = usable_cores()
     return min(cores, 16) if graph.stat().st_size > _LARGE_GRAPH_BYTES else min(max(cores // 2, 1), 4)
 
 

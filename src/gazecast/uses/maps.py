@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 
 import av
 import numpy as np
@@ -16,6 +16,7 @@ from gazecast.media import Frame, Video
 from gazecast.media.writer import VideoWriter
 from gazecast.media.writer_formats import CONTAINERS
 from gazecast.predict.maps import Map, resize_map
+from gazecast.uses.arrays import growing_array
 
 MapsKind = Literal["array", "folder", "picture", "video"]
 MapSink = Callable[[Map, Frame], None]
@@ -46,18 +47,8 @@ def maps_kind(path: str | Path) -> MapsKind:
 @contextmanager
 def array_maps(path: Path, size: Size) -> Iterator[MapSink]:
     """A float32 array of shape (frames, height, width)."""
-    count = 0
-
-    def write(map: Map, _: Frame) -> None:
-        nonlocal count
-        file.write(np.ascontiguousarray(map if map.shape[::-1] == size else resize_map(map, *size), "<f4").data)
-        count += 1
-
-    with path.open("wb") as file:
-        _write_header(file, 0, size)
-        yield write
-        file.seek(0)
-        _write_header(file, count, size)  # NumPy pads a header so that its first axis can grow in place
+    with growing_array(path, np.float32, size[::-1]) as append:
+        yield lambda map, _: append(map if map.shape[::-1] == size else resize_map(map, *size))
 
 
 @contextmanager
@@ -133,7 +124,3 @@ class _PngEncoder:
         (packet,) = self._codec.encode(self._scaler.reformat(_grey(map), *self._size, threads=1))
         png = bytes(packet)
         return png[:_PNG_HEADER_BYTES] + _SIGNATURE + png[_PNG_HEADER_BYTES:]
-
-
-def _write_header(file: BinaryIO, count: int, size: Size) -> None:
-    np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (count, *size[::-1])})
