@@ -133,6 +133,22 @@ def test_sound_follows_the_picture_over_a_jump_of_a_broadcasts_clock(tmp_path, s
     assert beep_times(out)[-3:] == pytest.approx(frame_times(out)[[50, 60, 70]], abs=0.005)
 
 
+@pytest.mark.parametrize(("count", "sound_ends_s"), [(8, 0.8), (18, 1.5)])
+def test_sound_runs_on_where_the_clock_goes_back_only_a_little(tmp_path, count, sound_ends_s):
+    whole = clip(tmp_path / "whole.ts", count, 64, 36, rate=10, sound=True, options={"bf": "0"})
+    with av.open(whole) as source, av.open(tmp_path / "part.ts", "w") as part:
+        copies = {stream: part.add_stream_from_template(stream) for stream in source.streams}
+        for packet in source.demux():
+            if packet.size and (packet.stream.type == "video" or packet.pts < sound_ends_s * 90_000):
+                packet.stream = copies[packet.stream]
+                part.mux(packet)
+    (tmp_path / "joined.ts").write_bytes((tmp_path / "part.ts").read_bytes() * 3)
+    out = rewrite(tmp_path / "joined.ts", tmp_path / "out.mp4").path
+    beeps = beep_times(out)
+    for start_s in frame_times(out)[::count]:
+        assert np.abs(beeps - start_s).min() < 0.03
+
+
 @pytest.mark.parametrize("suffix", [".mp4", ".webm"], ids=["copied", "converted"])
 def test_sound_comes_back_in_its_place_after_a_long_silence(tmp_path, suffix):
     whole = clip(tmp_path / "whole.mp4", 20, 64, 36, rate=1, sound=True)

@@ -17,7 +17,7 @@ from gazecast.errors import GazecastError
 from gazecast.media import writer_stereo
 from gazecast.media.writer_formats import check_video_output
 from gazecast.media.writer_pictures import Conformer, deepest_format, hdr10_settings, matrix_tag
-from gazecast.media.writer_sides import Lane, add_lanes
+from gazecast.media.writer_sides import LEAST_JUMP_S, Lane, add_lanes
 
 if TYPE_CHECKING:
     from gazecast.media import Frame, Video
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 __all__ = ["VideoWriter", "check_video_output"]
 
 _TICKS_PER_S = 90_000
-_LEAST_JUMP_S = 0.5  # smaller differences come from frames stored out of order
 _LONGEST_LEAD_S = 60.0  # sound that claims to start earlier than this before the picture is on another clock
 
 
@@ -130,7 +129,7 @@ class VideoWriter:
             _prepend(self._options, f"{self._codec.removeprefix('lib')}-params", setting)
         self._add_video(output, self._conform(picture))
         self._lanes, left_out = add_lanes(self._side_streams, output, self._container, for_browser=self._for_browser)
-        self.notices += left_out
+        self.notices += [f"{self._video.info.name}: {line}" for line in left_out]
 
     def _sound_lead_s(self, frame: "Frame") -> float:
         """How long the sound plays before the first picture. A part starts both together."""
@@ -170,7 +169,8 @@ class VideoWriter:
             if mode and self._container.is_matroska:
                 self._stream.metadata["stereo_mode"] = mode
             elif mode and self._codec != "libx264":
-                self.notices.append("this codec and container have no tag for the stereo layout; .mkv has one")
+                cause = "this codec and container have no tag for the stereo layout; .mkv has one"
+                self.notices.append(f"{self._video.info.name}: {cause}")
         if self._codec == "libx265" and not self._container.is_matroska:
             self._stream.codec_context.codec_tag = "hvc1"  # Apple's players refuse the default, hev1
 
@@ -205,7 +205,7 @@ def _stored_time_s(frame: "Frame") -> float:
     """The frame's time on the clock of the sound packets. `source_time_s` has that clock's jumps taken out."""
     stamp, tick = frame.raw.pts, frame.raw.time_base
     stored_s = frame.source_time_s if stamp is None or tick is None else float(stamp * tick)
-    return stored_s if abs(stored_s - frame.source_time_s) > _LEAST_JUMP_S else frame.source_time_s
+    return stored_s if abs(stored_s - frame.source_time_s) > LEAST_JUMP_S else frame.source_time_s
 
 
 def _tick_for(rate: Fraction) -> Fraction:

@@ -12,6 +12,8 @@ from av.container import OutputContainer
 
 from gazecast.media.writer_formats import Container
 
+LEAST_JUMP_S = 0.5  # smaller steps back come from frames stored out of order, or from sound that overlaps
+
 _KEPT_TAGS = ("language", "title")
 _BITMAP_SUBTITLES = ("dvd_subtitle", "dvb_subtitle", "dvb_teletext", "hdmv_pgs_subtitle", "xsub")
 _SOUND_BITS_PER_CHANNEL_S = 96_000
@@ -65,9 +67,12 @@ class Lane:
             self._shift = picture_shift
             return packet.pts + self._shift
         step_s = (packet.pts + self._shift - self._next_pts) * self._tick_s
-        if not -_JUMP_S / 2 < step_s < _LONGEST_GAP_S:
+        if not -LEAST_JUMP_S < step_s < _LONGEST_GAP_S:
             as_picture_s, due_s = (packet.pts + picture_shift) * self._tick_s, self._next_pts * self._tick_s
-            if due_s - _JUMP_S < as_picture_s < max(due_s, picture_s) + _LONGEST_GAP_S:
+            is_near = due_s - _JUMP_S < as_picture_s < max(due_s, picture_s) + _LONGEST_GAP_S
+            has_picture_jumped = abs(picture_shift - self._shift) * self._tick_s > LEAST_JUMP_S
+            is_overlap = step_s > -_JUMP_S and picture_s >= due_s + _JUMP_S  # the picture went on without a jump
+            if is_near and (step_s > 0 or has_picture_jumped or is_overlap):
                 self._shift = picture_shift
             elif picture_s < due_s + _JUMP_S or (step_s > 0 and not self._goes_back()):
                 return None  # the picture has yet to reach the jump, or the end of a long silence
