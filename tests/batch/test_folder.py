@@ -122,6 +122,28 @@ def test_a_folder_of_frames_is_one_video_unless_stills_are_asked_for(run, librar
     assert tree(tmp_path / "out/frames") == ["0001.npy", "0002.npy"]
 
 
+def test_numbered_pictures_of_different_sizes_are_stills(run, library, tmp_path):
+    (library / "album").mkdir()
+    Image.fromarray(picture(width=160, height=90)).save(library / "album/1.jpg")
+    Image.fromarray(picture(width=90, height=160)).save(library / "album/2.jpg")
+    run()
+    assert tree(tmp_path / "out/album") == ["1.npy", "2.npy"]
+
+
+def test_another_runs_outputs_are_not_sources_but_footage_beside_them_is(run, library, tmp_path):
+    run(library / "first", write=["overlay", "png"])
+    clip(library / "first/c.mp4", 2)
+    run()
+    assert tree(tmp_path / "out") == ["a.npy", "deep/er/b: 100%.v2.npy", "first/c.npy"]
+
+
+@pytest.mark.parametrize(("out", "size", "message"), [("o.mp4", None, "-o names a folder"), ("out", 0, "each side")])
+def test_a_mistaken_request_is_one_error_and_writes_nothing(run, tmp_path, out, size, message):
+    with pytest.raises(GazecastError, match=message):
+        run(tmp_path / out, size=size)
+    assert not (tmp_path / out).exists()
+
+
 def test_a_dead_worker_fails_one_file_at_most(library, model, tmp_path):
     clip(library / "c.mp4", 2)
     others = set(multiprocessing.active_children())

@@ -122,6 +122,7 @@ def test_names_sort_in_order_past_9999_frames(tmp_path):
         ({"maps": "./clip.mp4"}, "clip.mp4: is an input"),
         ({"track": "nowhere/t.csv"}, "nowhere/t.csv: can't be written: there is no folder nowhere"),
         ({"maps": "clip.mp4/"}, "is an input"),
+        ({"track": "t.json"}, "t.json: the track is comma-separated text"),
         ({"maps": "m.txt"}, "m.txt: maps go to FILE.npy"),
         ({"maps": "m.png"}, "m.png: one picture can't hold"),
         ({"maps": ""}, "give the name of a file"),

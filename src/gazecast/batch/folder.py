@@ -12,9 +12,10 @@ from gazecast.batch.jobs import KINDS, Job, Outcome, Settings, failure, identity
 from gazecast.batch.ledger import LEDGER_FOLDER, Ledger
 from gazecast.batch.local import run_here
 from gazecast.errors import GazecastError
-from gazecast.media import ReadOptions
+from gazecast.media import PICTURE_SUFFIXES, VIDEO_SUFFIXES, ReadOptions
 from gazecast.media.cores import usable_cores
 from gazecast.media.files import naming_write_errors
+from gazecast.predict import map_size
 from gazecast.predict.record import SHIPPED_MODELS, model_folder
 from gazecast.uses.file import MapSize
 
@@ -55,6 +56,8 @@ def predict_folder(
     """
     root, out = Path(folder), Path(out)
     _check_request(root, out, write, options)
+    if size != "full":
+        map_size(1, 1, size)  # a bad size is one error, not one for each file
     if root.is_dir():
         found = find_sources(root, out, stills=stills)
     else:
@@ -94,6 +97,8 @@ def _check_request(root: Path, out: Path, write: Sequence[str], options: ReadOpt
         raise GazecastError(f"{root}: no such file or folder")
     if out.exists() and not out.is_dir():
         raise GazecastError(f"{out}: is a file, and -o names a folder")
+    if not out.exists() and out.suffix.lower() in {".npy", ".csv", *VIDEO_SUFFIXES, *PICTURE_SUFFIXES}:
+        raise GazecastError(f"{out}: -o names a folder; for one file, use --overlay, --maps or --track")
     if out.exists() and out.samefile(root):
         raise GazecastError(f"{out}: is the input folder; outputs there would be taken for inputs by the next run")
 

@@ -21,6 +21,18 @@ def digest(facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
 
+def recorded_outputs(out: Path) -> set[Path]:
+    """Everything that runs into the folder `out` have written."""
+    return {out / name for path in (out / LEDGER_FOLDER).glob("*.json") for name in _read_entries(path)}
+
+
+def _read_entries(path: Path) -> dict[str, dict[str, str]]:
+    try:
+        return dict(json.loads(path.read_bytes())["outputs"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}  # a damaged ledger vouches for nothing
+
+
 class Ledger:
     """One small JSON file for each source, so that workers never write the same one.
 
@@ -31,10 +43,7 @@ class Ledger:
     def __init__(self, out: Path, source: Path) -> None:
         name = hashlib.sha256(os.fsencode(source.as_posix())).hexdigest()[:32]
         self._path, self._out, self._source = out / LEDGER_FOLDER / f"{name}.json", out, source
-        try:
-            self._entries: dict[str, dict[str, str]] = dict(json.loads(self._path.read_bytes())["outputs"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            self._entries = {}  # a damaged ledger vouches for nothing
+        self._entries = _read_entries(self._path)
 
     def is_finished(self, output: Path, recipe: str) -> bool:
         return output.exists() and self._entries.get(self._key(output)) == {"recipe": recipe, "stamp": stamp(output)}

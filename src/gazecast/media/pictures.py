@@ -71,14 +71,6 @@ def open_pictures(path: Path, options: ReadOptions) -> PictureReader | None:
     return None if still is None else PictureReader(path, [path], still, options)
 
 
-def is_frame_folder(folder: Path) -> bool:
-    """Whether a folder holds two or more pictures that `open_video` would take for one video."""
-    try:
-        return len(numbered_frames(folder)) > 1
-    except GazecastError:
-        return False
-
-
 def numbered_frames(folder: Path) -> list[Path]:
     """A folder's pictures in the order of their numbers. They must form one sequence, with none missing."""
     sequences: dict[tuple[str, str], list[tuple[int, Path]]] = {}

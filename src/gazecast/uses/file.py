@@ -101,6 +101,8 @@ def _name_outputs(maps: Names, right_maps: Names, overlay: Name | None, track: N
     for output in outputs:
         if output.name == "" or (output.name == STANDARD_OUTPUT and output.kind != "pipe"):
             raise GazecastError(f"--{output.content.replace('_', '-')} {output.name!r}: give the name of a file")
+        if output.kind == "table" and Path(output.name).suffix.lower() not in (".csv", ".txt", ""):
+            raise GazecastError(f"{output.name}: the track is comma-separated text; name it FILE.csv")
     # Folders are finished first, while they are still free of the other outputs that may be named inside them.
     return sorted(outputs, key=lambda output: output.kind == "folder")
 
