@@ -69,6 +69,12 @@ def test_a_file_cut_anywhere_is_refused(clips, tmp_path, name):
         refusal(written(tmp_path / name, data[: min(size, len(data) - 1)]))
 
 
+def test_dv_cut_inside_a_frame_is_refused(tmp_path):
+    path = footage.clip(tmp_path / "tape.dv", 3, 720, 576, rate=25, codec="dvvideo", format="rawvideo")
+    assert len(read(path)[0]) == 3
+    assert "cut short" in refusal(written(path, path.read_bytes()[:-50_000]))
+
+
 @pytest.mark.parametrize("name", ["faststart.mp4", "a.mkv", "a.avi", "a.webm"])
 def test_a_file_cut_exactly_between_frames_is_refused(clips, tmp_path, name):
     with av.open(written(tmp_path / name, clips[name])) as container:

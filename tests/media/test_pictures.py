@@ -117,3 +117,9 @@ def test_a_broken_frame_in_a_folder_is_named(tmp_path):
     with pytest.raises(GazecastError, match=r"after 2 frames: .*3\.png"):
         list(open_video(tmp_path))
     assert len(list(open_video(tmp_path, ReadOptions(keep_partial=True)))) == 2
+
+
+def test_a_heif_picture_that_ffmpeg_reads_is_a_picture(tmp_path):
+    Image.fromarray(footage.picture()).save(tmp_path / "photo.heif", "AVIF")
+    with open_video(tmp_path / "photo.heif") as video:
+        assert video.info.is_picture and len(list(video)) == 1

@@ -47,7 +47,8 @@ class ContainerReader(Reader):
                 stream, threads=options.threads, all_views=self._all_views, is_realtime=self.is_realtime
             )
             self._first_packet: av.Packet | None = None
-            self._read_first(may_be_picture=holds_pictures or format_name in ("gif", "apng"))
+            is_heif = "mif1" in opened.container.metadata.get("compatible_brands", "")
+            self._read_first(may_be_picture=holds_pictures or is_heif or format_name in ("gif", "apng"))
             self._measure()
             self._close = stack.pop_all().close
 

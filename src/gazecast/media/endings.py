@@ -7,6 +7,7 @@ from gazecast.media.stored import Stored
 
 TAIL_BYTES = 1 << 17  # enough for the last MPEG pack
 
+_DV_SEQUENCE_BYTES = 150 * 80  # every kind of DV frame is a whole number of DIF sequences
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 
@@ -73,10 +74,15 @@ def _gif(stored: Stored) -> bool:
     return not _tail(stored).rstrip(b"\0\r\n").endswith(b"\0;")
 
 
+def _dv(stored: Stored) -> bool:
+    return stored.size % _DV_SEQUENCE_BYTES != 0
+
+
 _CHECKS: dict[str, Callable[[Stored], bool]] = {
     "mov": _mp4,
     "avi": _avi,
     "mpeg": _program_stream,
     "asf": _asf,
     "gif": _gif,
+    "dv": _dv,
 }
