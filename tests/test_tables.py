@@ -99,8 +99,9 @@ def test_a_table_without_a_header(read):
     assert (table.index.tolist(), numbers(table, "x").tolist()) == ([2, 3], [2.5, 3.5])
 
 
-def test_a_first_row_with_a_gap_is_data_and_not_a_title(read):
-    table = read("1\tNaN\t3\n2\t5\t6\n", names=("frame", "x", "y"))
+@pytest.mark.parametrize("first", ["1\tNaN\t3", "1\t.\t.", "1\t\t", "1\t4", "1\tlost\tlost"])
+def test_a_first_row_with_gaps_is_data_and_not_a_title(read, first):
+    table = read(f"2011 study, viewer 3\n{first}\n2\t5\t6\n", names=("frame", "x", "y"))
     assert numbers(table, "frame").tolist() == [1, 2]
 
 

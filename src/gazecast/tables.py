@@ -62,7 +62,7 @@ def read_table(
     """Read a table, whatever its separator, decimal mark, letter case, title rows and empty rows.
 
     expect: the columns that the header must have, or a test of a row's column keys. Rows above it are skipped.
-    names: the columns of a file that has no header; the data starts at the first row that is mostly numbers.
+    names: the columns of a file that has no header; its data starts at a row that begins with, or is mostly, numbers.
     text: columns to keep as written, such as names that look like numbers; or a test of a column's key.
     keep: a test of a column's key, to spare reading the others in a wide file.
     """
@@ -142,9 +142,17 @@ def numbers(table: pd.DataFrame, column: str, *, allow_missing: bool = False, wh
 
 def labels(table: pd.DataFrame, column: str, *, allow_missing: bool = False) -> np.ndarray:
     """A column as an object array of strings with single spaces; an empty cell gives "" if `allow_missing`."""
+    return np.asarray(categories(table, column, allow_missing=allow_missing), dtype=object)
+
+
+def categories(table: pd.DataFrame, column: str, *, allow_missing: bool = False) -> pd.Categorical:
+    """`labels` as codes, which are far quicker to compare and group. The categories are in order of appearance."""
+    import pandas as pd
+
     codes, distinct = _column(table, column).factorize()
     written = [" ".join(unicodedata.normalize("NFC", _as_written(cell)).split()) for cell in distinct.tolist()]
-    values = np.array([*written, ""], dtype=object)[codes]
+    merged, texts = pd.factorize(np.array([*written, ""], dtype=object))
+    values = pd.Categorical.from_codes(merged[codes], pd.Index(texts, dtype=object))
     if not allow_missing and (missing := values == "").any():
         raise cell_error(table, column, missing, "needs a value")
     return values
@@ -192,9 +200,10 @@ def _find_header(
         for separator in separators:
             cells = _cells(line, separator)
             if names is not None:
-                found = sum(bool(re.fullmatch(r"[-+−]?[.,]?\d[-+.,\deE\s]*", cell.strip())) for cell in cells)
-                if len(cells) >= len(names) and found > len(names) / 2:
-                    return index, separator, [column_key(name) for name in names]
+                if len(cells) >= len(names) and _is_data(cells):
+                    # The first whole row shows the separator, but rows that were cut short may lie above it.
+                    first = next(place for place, row in enumerate(lines) if _is_data(_cells(row, separator)))
+                    return first, separator, [column_key(name) for name in names]
                 continue
             keys = [column_key(cell) for cell in cells]
             named = [key for key in keys if key]
@@ -208,6 +217,11 @@ def _find_header(
         raise GazecastError(f"{path}: found no row of {len(names)} numbers")
     lacking = f"with {', '.join(sorted(wanted - set(nearest)))}" if wanted else "with the columns needed"
     raise NoHeaderError(f"{path}: found no header row {lacking}; the nearest has {', '.join(nearest)[:300]}")
+
+
+def _is_data(cells: list[str]) -> bool:
+    are_numbers = [bool(re.fullmatch(r"[-+−]?[.,]?\d[-+.,\deE\s]*", cell.strip())) for cell in cells]
+    return any(are_numbers[:1]) or sum(are_numbers) > len(cells) / 2
 
 
 def _decimal_mark(rows: list[str], separator: str) -> str | None:

@@ -1,7 +1,7 @@
 """One export file: its table, with the columns found for each role."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import pandas as pd
 from gazecast.errors import GazecastError
 from gazecast.gaze.importing.formats import PLAIN_HEADERS, TABLE, Format, recognise
 from gazecast.gaze.importing.options import ROLES, ImportOptions
-from gazecast.tables import NoHeaderError, column_key, labels, numbers, read_table
+from gazecast.tables import NoHeaderError, categories, column_key, numbers, read_table
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,17 @@ class Export:
 
     def labels(self, role: str) -> np.ndarray:
         """The role's text on each row; all empty if no column has the role."""
+        return np.asarray(self.categories(role), dtype=object)
+
+    def categories(self, role: str) -> pd.Categorical:
         if role not in self.roles:
-            return np.full(len(self.table), "", dtype=object)
-        return labels(self.table, self.roles[role], allow_missing=True)
+            return repeated("", len(self.table))
+        return categories(self.table, self.roles[role], allow_missing=True)
+
+    def says(self, role: str, test: Callable[[str], bool]) -> np.ndarray:
+        """Whether each row's folded text passes the test, which runs once for each distinct text."""
+        texts = self.categories(role)
+        return np.array([test(fold(text)) for text in texts.categories], bool)[texts.codes]
 
     def only(self, keep: np.ndarray) -> "Export":
         return self if keep.all() else replace(self, table=self.table[keep])
@@ -53,6 +61,10 @@ class Export:
         if column_key(name) not in self.header:
             raise self.error(f"{option}: no column is named {name}; it has {listing(self.header, 40)}")
         return column_key(name)
+
+
+def repeated(text: str, count: int) -> pd.Categorical:
+    return pd.Categorical.from_codes(np.zeros(count, np.int8), pd.Index([text], dtype=object))
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

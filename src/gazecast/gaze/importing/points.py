@@ -25,7 +25,8 @@ def fixations_of(rows: pd.DataFrame, stimulus: Stimulus, options: ImportOptions,
     elif len(rows):
         report.note("Fixations: the tracker's own")
     are_samples = rows["duration_s"].isna().all()
-    rows = rows.assign(fixation=number, end_s=rows["time_s"] + rows["duration_s"].fillna(interval_s))
+    end_s = rows["time_s"] + rows["duration_s"].fillna(interval_s)
+    rows = rows[["file", "time_s", "x", "y", "weight"]].assign(fixation=number, end_s=end_s)
     rows = report.drop(rows, number == NO_FIXATION, "not in a fixation")
     # Pupil repeats a fixation for each frame of its scene camera, in which the surface moves a little.
     groups = rows.groupby("fixation", sort=False)

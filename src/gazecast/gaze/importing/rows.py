@@ -7,12 +7,12 @@ import pandas as pd
 
 from gazecast.gaze.datasets.stimulus import Stimulus
 from gazecast.gaze.importing.clock import seconds_per_unit, video_starts
-from gazecast.gaze.importing.export import Export, folded
+from gazecast.gaze.importing.export import Export, folded, repeated
 from gazecast.gaze.importing.geometry import to_video_pixels
 from gazecast.gaze.importing.options import ImportOptions
 from gazecast.gaze.importing.report import ImportReport
 from gazecast.gaze.importing.trials import OTHER_TRIAL, number_viewings, wanted_rows
-from gazecast.tables import cell_error, labels, numbers
+from gazecast.tables import categories, cell_error, numbers
 
 _FIXATION_WORDS = ("fixation", "fix", "f")
 _TRUTH = {
@@ -49,7 +49,11 @@ def gaze_rows(
     rows = report.drop(rows, ~wanted[rows["row"]], OTHER_TRIAL)
     if rows.empty:
         return rows
-    rows = rows.assign(viewing=number_viewings(export, rows), stimulus=name, file=str(export.path))
+    rows = rows.assign(
+        viewing=number_viewings(export, rows),
+        stimulus=repeated(name, len(rows)),
+        file=repeated(str(export.path), len(rows)),
+    )
 
     if {"time", "frame"} & export.roles.keys() and not (stimulus.is_picture and options.video_start is None):
         rows["time_s"] -= video_starts(export, rows, unit_s, options, report)
@@ -60,15 +64,15 @@ def gaze_rows(
     if rows.empty:
         return rows
 
-    rows = rows.sort_values("row")
-    export = export.only(np.isin(np.arange(len(export.table)), rows["row"]))
+    rows = rows.sort_values("row", kind="stable")
+    export = export.only(np.bincount(rows["row"], minlength=len(export.table)) > 0)
     x, y = _positions(export)
     rows["x"], rows["y"] = to_video_pixels(export, x, y, (stimulus.width, stimulus.height), options, report)
     rows["fixation"] = _tracker_fixations(export, rows, options)
     rows["loss"] = _losses(export, rows, options)
     rows["has_own_clock"] = export.format.clock == "recording"
     rows["is_per_frame"] = "frame" in export.roles
-    return rows.sort_values(["viewing", "time_s"], kind="stable")
+    return rows.iloc[np.lexsort((rows["time_s"], rows["viewing"]))]
 
 
 def _check_kind(export: Export, stimulus: Stimulus, options: ImportOptions) -> None:
@@ -96,19 +100,19 @@ def _timed_rows(
             raise cell_error(table, roles[role], is_backwards, "ends a fixation before its start")
         time_s[np.isnan(duration_s)] = np.nan
 
-    markers = folded(export.labels("marker"))
-    is_start = np.isin(markers, [marker for marker in pd.unique(markers) if marker.endswith("stimulusstart")])
-    names = np.full(len(table), participant, dtype=object)
+    is_start = export.says("marker", lambda marker: marker.endswith("stimulusstart"))
+    names = repeated(participant, len(table))
     if "participant" in roles:
-        names = labels(table, roles["participant"])
-        names = names[pd.Series(np.arange(len(table))).groupby(folded(names)).transform("first")]  # P01 is p01
+        names = categories(table, roles["participant"])
+        _, first, same = np.unique(folded(names.categories.to_numpy()), return_index=True, return_inverse=True)
+        names = pd.Categorical.from_codes(first[same][names.codes], names.categories)  # P01 is p01
     rows = pd.DataFrame(
         {
             "row": np.arange(len(table)),
             "line": table.index,
-            "participant": pd.Series(names, dtype=object),
-            "recording": pd.Series(export.labels("recording"), dtype=object),
-            "trial": pd.Series(export.labels("trial"), dtype=object),
+            "participant": names,
+            "recording": export.categories("recording"),
+            "trial": export.categories("trial"),
             "time_s": time_s,
             "duration_s": duration_s,
             "starts_seen": np.cumsum(is_start),
@@ -117,13 +121,13 @@ def _timed_rows(
         }
     )
     rows = report.drop(rows, np.isnan(time_s), "without a time")
-    group = rows.groupby(["participant", "recording", "trial"], sort=False).ngroup()
-    return rows.iloc[np.argsort(group.to_numpy(), kind="stable")].copy(), unit_s
+    group = rows.groupby(["participant", "recording", "trial"], sort=False, observed=True).ngroup()
+    return rows.iloc[np.argsort(group.to_numpy(), kind="stable")].copy(deep=False), unit_s
 
 
 def _is_gaze(export: Export) -> np.ndarray:
     """Tobii writes key presses, stimulus changes and other sensors' samples among the gaze."""
-    return (export.labels("marker") == "") & np.isin(folded(export.labels("sensor")), ["", "eye tracker"])
+    return (export.categories("marker") == "") & export.says("sensor", lambda name: name in ("", "eye tracker"))
 
 
 def _frame_middles(frames: np.ndarray, stimulus: Stimulus) -> np.ndarray:
@@ -143,7 +147,7 @@ def _positions(export: Export) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _tracker_fixations(export: Export, rows: pd.DataFrame, options: ImportOptions) -> np.ndarray:
-    is_fixation = np.isin(folded(export.labels("event")), _FIXATION_WORDS)
+    is_fixation = export.says("event", lambda word: word in _FIXATION_WORDS)
     has_events = bool(is_fixation.any())
     if options.gaze != "fixations" or "frame" in export.roles:
         return np.full(len(rows), np.nan)
@@ -158,16 +162,16 @@ def _tracker_fixations(export: Export, rows: pd.DataFrame, options: ImportOption
     return np.where(is_fixation | (not has_events), number, -1).astype(float)
 
 
-def _losses(export: Export, rows: pd.DataFrame, options: ImportOptions) -> pd.Series:
-    losses = np.full(len(rows), "", dtype=object)
+def _losses(export: Export, rows: pd.DataFrame, options: ImportOptions) -> pd.Categorical:
+    unsure, invalid, lost = f"confidence under {options.min_confidence:g}", "marked invalid", "eyes lost"
+    losses = repeated("", len(rows)).add_categories([unsure, invalid, lost])
     if "confidence" in export.roles:
-        losses[export.numbers("confidence") < options.min_confidence] = f"confidence under {options.min_confidence:g}"
+        losses[export.numbers("confidence") < options.min_confidence] = unsure
     if "valid" in export.roles:
-        words = folded(export.labels("valid"))
-        if (is_odd := ~np.isin(words, [*_TRUTH, ""])).any():
+        if (is_odd := export.says("valid", lambda word: word not in (*_TRUTH, ""))).any():
             raise cell_error(export.table, export.roles["valid"], is_odd, "should be 1, 0, true or false")
-        losses[~np.isin(words, [word for word, is_true in _TRUTH.items() if is_true])] = "marked invalid"
+        losses[export.says("valid", lambda word: not _TRUTH.get(word))] = invalid
     # Tobii's fixation point is empty during a saccade, which is no loss.
-    is_between = np.isin(folded(export.labels("event")), ["saccade", "unclassified"]) & (rows["fixation"] == -1)
-    losses[(rows["x"].isna() | rows["y"].isna()) & ~is_between] = "eyes lost"
-    return pd.Series(losses, index=rows.index, dtype=object)
+    is_between = export.says("event", lambda word: word in ("saccade", "unclassified")) & (rows["fixation"] == -1)
+    losses[((rows["x"].isna() | rows["y"].isna()) & ~is_between).to_numpy()] = lost
+    return losses

@@ -54,7 +54,7 @@ def number_viewings(export: Export, rows: pd.DataFrame) -> np.ndarray:
     """A number for each stretch of one recording, trial and stimulus. `rows` are grouped by recording."""
     begins = np.zeros(len(rows), bool)
     for name in ("participant", "recording", "trial", "starts_seen"):
-        values = rows[name].to_numpy()
+        values = rows[name].array
         begins[1:] |= values[1:] != values[:-1]
     step_s = np.diff(rows["time_s"].to_numpy())
     if export.format.clock != "recording" and not export.is_plain:
@@ -68,7 +68,7 @@ def number_viewings(export: Export, rows: pd.DataFrame) -> np.ndarray:
 
 def pick_trial(rows: pd.DataFrame, source: str, trial: str | int | None, report: ImportReport) -> pd.DataFrame:
     """Leave one viewing for each participant, or all of them if so asked."""
-    viewings = rows.drop_duplicates("viewing").set_index("viewing")
+    viewings = rows.drop_duplicates("viewing").set_index("viewing").astype({"participant": object, "trial": object})
     order = viewings.groupby("participant").cumcount() + 1
     is_labelled = (viewings["trial"] != "").all()
     names = viewings["trial"] if is_labelled else order.astype(str)
