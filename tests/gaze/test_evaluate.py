@@ -13,7 +13,7 @@ from tiny_model import brightness_model
 
 from gazecast.errors import GazecastError
 from gazecast.gaze.datasets import open_dataset
-from gazecast.gaze.evaluate import MAIN_METRICS, METRICS, Protocol, as_json, evaluate
+from gazecast.gaze.evaluate import MAIN_METRICS, METRICS, Protocol, as_json, as_table, evaluate
 from gazecast.gaze.evaluate.statistics import interval, paired_p_value
 from gazecast.media import ReadOptions
 from gazecast.predict import predict_frames
@@ -65,6 +65,22 @@ def five_scores(p, rows, columns, sigma, **cut):
 
 def main_scores(means):
     return [means[name] for name in MAIN_METRICS]
+
+
+def test_a_score_that_is_not_defined_counts_no_wins(study):
+    result = evaluate(study / "data/left.csv", maps=[study / "good", study / "bad"], metrics=["cc", "shuffled_auc"])
+    assert as_table(result).split()[-2:] == ["1/1", "-"]
+
+
+def test_auc_on_a_wide_plateau_is_that_of_scipys_resizing(study):
+    plateau = np.full((FRAMES, 52, 92), 30, np.uint8)
+    plateau[:, :8] = 255
+    zoomed = zoom(plateau[0].astype(float), (180 / 52, 320 / 92), order=1, mode="nearest", grid_mode=True)
+    gaze = gaze_around(*PLACES["left"])
+    cells = [(gaze[gaze[:, 1] == frame][:, [3, 2]].T * 2).astype(int) for frame in (0, 10)]
+    expected = np.mean([five_scores(zoomed, *points, 8)[2] for points in cells])
+    result = evaluate(study / "data/left.csv", maps={"left": plateau}, metrics=["auc"], references=False)
+    assert result.mean["auc"] == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ class Map:
     @cached_property
     def centred(self) -> Floats:
         """The distribution less its mean: of a size whose squares neither overflow nor vanish."""
-        return self.distribution - float(self.distribution.sum()) / self.values.size
+        return self.distribution - 1 / self.values.size
 
     @cached_property
     def spread(self) -> float:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -118,7 +118,8 @@ def gaze_size(info: VideoInfo) -> tuple[int, int]:
 
 def read_stimulus(media: Path, options: ReadOptions) -> Stimulus:
     """Measure a video or picture, without decoding it where that is safe."""
-    with open_video(media, options) as video:
+    # Threads would decode several frames ahead of the one that opening needs.
+    with open_video(media, replace(options, threads=options.threads or 1)) as video:
         info = video.info
         times_s = np.zeros(1) if info.is_picture else frame_times(video)
     if info.is_picture:

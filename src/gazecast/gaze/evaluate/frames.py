@@ -13,7 +13,7 @@ from gazecast.errors import GazecastError
 from gazecast.gaze import metrics
 from gazecast.gaze.density import gaussian_profiles, gaussian_sum
 from gazecast.gaze.evaluate.protocol import PUBLISHED, Protocol
-from gazecast.gaze.evaluate.resampling import smoothed_to_grid, to_256_levels, to_grid
+from gazecast.gaze.evaluate.resampling import Resized, smoothed_to_grid, to_256_levels, to_grid
 from gazecast.gaze.evaluate.sources import Source
 from gazecast.gaze.evaluate.targets import ClipTargets, Target
 from gazecast.gaze.metrics import Cells, Map, Spots
@@ -45,8 +45,9 @@ def _nss(map: Map, truth: Truth) -> float:
 
 
 def _auc(map: Map, truth: Truth) -> float:
-    levels = to_256_levels(map.values).reshape(map.shape) if truth.protocol.auc_on_256_levels else map
-    return metrics.auc(levels, truth.points)
+    if truth.protocol.auc_on_256_levels:
+        return metrics.auc(to_256_levels(map.values).reshape(map.shape), truth.points)
+    return metrics.auc(map.as_ranked(truth.points) if isinstance(map, Resized) else map, truth.points)
 
 
 METRICS: dict[str, Callable[[Map, Truth], float]] = {
@@ -117,7 +118,9 @@ class FrameScorer:
                 f"{source.label}: the maps of {clip.clip.name} are negative throughout; if they are log "
                 "probabilities, save their exponential"
             )
-        return Map((smoothed_to_grid if self.protocol.smooth_predictions else to_grid)(values, clip.shape))
+        if self.protocol.smooth_predictions:
+            return Map(smoothed_to_grid(values, clip.shape))
+        return Resized(values, clip.shape)
 
     def _row(self, map: Map, truth: Truth) -> list[float]:
         return [METRICS[name](map, truth) for name in self.metrics]

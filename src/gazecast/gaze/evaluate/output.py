@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gazecast.gaze.evaluate.results import Comparison, Evaluation, Scores
 from gazecast.gaze.evaluate.statistics import CONFIDENCE
 from gazecast.tables import spreadsheet_safe
@@ -35,7 +37,9 @@ def as_table(result: Evaluation) -> str:
         rows += ["", f"paired: {pair.first.label} less {pair.second.label}", _heading("", pair.first)]
         rows += _mean_rows("difference", pair.difference, sign="+")
         rows += [["p (sign flips)", *_cells(pair.p_value)]]
-        rows += [["clips where first is better", *(f"{wins}/{len(result.targets)}" for wins in pair.wins.values())]]
+        compared = np.isfinite(pair.difference.clip_means).sum(axis=0)
+        wins = (f"{won}/{count}" if count else "-" for won, count in zip(pair.wins.values(), compared, strict=True))
+        rows += [["clips where first is better", *wins]]
     width = max(len(row[0]) for row in rows if isinstance(row, list))
     return "\n".join(
         row if isinstance(row, str) else row[0].ljust(width) + "".join(f" {cell:>7}" for cell in row[1:])

@@ -6,8 +6,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazecast.gaze.density import gaussian_profiles
+from gazecast.gaze.metrics import Map, Spots
 
 Floats = NDArray[np.floating]
+
+# Rounding moves AUC by a few hundredths of the share of the map that ties with the gaze.
+_WIDE_PLATEAU = 0.05
+
+
+class Resized(Map):
+    """A prediction on the scoring grid."""
+
+    def __init__(self, stored: NDArray, shape: tuple[int, int]) -> None:
+        super().__init__(to_grid(stored, shape))
+        self._stored = stored
+
+    def as_ranked(self, points: Spots) -> Map:
+        """The map that the default protocol ranks, which is SciPy's `zoom` of it, divided by its sum.
+
+        Their rounding breaks up a plateau, unless it is at zero. Only where the gaze lies on a wide one does that
+        matter enough to pay for the slower resizing.
+        """
+        if self.is_flat or self._stored.shape == self.shape:
+            return self
+        seen = self.values[points.all]
+        ties = self.ascending.searchsorted(seen, "right") - self.ascending.searchsorted(seen)
+        if ties[seen != 0].sum() <= _WIDE_PLATEAU * len(seen) * self.values.size:
+            return self
+        from scipy.ndimage import zoom
+
+        factors = np.divide(self.shape, self._stored.shape)
+        zoomed = zoom(self._stored.astype(float), factors, order=1, mode="nearest", grid_mode=True)
+        return Map(zoomed / (abs(zoomed.sum()) or 1))
 
 
 def to_grid(values: NDArray, shape: tuple[int, int]) -> Floats:
