@@ -19,8 +19,8 @@ BLOCK = 16  # pixels on a side: x264 and x265 round a region outwards to these
 _MOST_CELLS = 48  # along the longer side of a view; maps are no finer
 # Squared error doubles every 3 QP, so this slope minimises the error weighted by attention.
 _QP_PER_HALVING = 3.0
-_FLOOR = 0.4  # attention that every place gets anyway, as a share of the average: viewers do glance away
-_MOST_ADDED, _MOST_TAKEN = 16, 4
+_FLOOR = 0.5  # attention that every place gets anyway, as a share of the average: viewers do glance away
+_MOST_ADDED, _MOST_TAKEN = 12, 4
 
 _STEP_S = 1 / 6
 _MOST_STEP_FRAMES = 10  # bounds the frames held for slow-motion footage
