@@ -27,7 +27,7 @@ demo: $(VENV)/.light demo/cockatoo.mp4
 	@echo "Play demo/overlay.mp4. Footage: imageio's cockatoo.mp4, © the imageio developers, BSD 2-clause."
 
 test: $(VENV)/.full
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 
 check: $(VENV)/.full
 	$(BIN)/ruff check .

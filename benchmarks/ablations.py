@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from harness import cores, table
+from harness import table
 
 from gazecast.gaze.evaluate import evaluate
+from gazecast.media.cores import usable_cores
 from gazecast.nets.deepvs import DeepVS
 from gazecast.training.cache import CacheFormat, cache_clips, default_cache_folder
 from gazecast.training.corpus import Corpus
@@ -70,7 +71,7 @@ def main() -> None:
     cached = cache_clips(selection.training, form, default_cache_folder(), print)
     corpus = Corpus(cached, form, fast.preprocessing, selection.study_numbers)
     results: dict[str, list[Future]] = {name: [] for name in FIRST_STAGE | SECOND_STAGE}
-    scorers = ProcessPoolExecutor(max(1, cores() // 3), multiprocessing.get_context("spawn"))
+    scorers = ProcessPoolExecutor(max(1, usable_cores() // 3), multiprocessing.get_context("spawn"))
 
     with tempfile.TemporaryDirectory() as scratch, scorers:
 

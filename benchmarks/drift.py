@@ -11,6 +11,7 @@ import numpy as np
 from gazecast.gaze.datasets import open_dataset
 from gazecast.gaze.density import density_from_pixels
 from gazecast.gaze.metrics import cc
+from gazecast.media.cores import usable_cores
 from gazecast.predict import load_model
 
 
@@ -21,7 +22,7 @@ def main() -> None:
     parser.add_argument("--model", default="default")
     parser.add_argument("--minutes", type=float, default=60)
     arguments = parser.parse_args()
-    model = load_model(arguments.model, threads=harness.cores())
+    model = load_model(arguments.model, threads=usable_cores())
     timing = model.record.preprocessing
     clip = open_dataset(arguments.data).select(names=filter(None, [arguments.clip])).clips[0]
     gaze = clip.load()

@@ -18,12 +18,13 @@ from pathlib import Path
 import av
 import gaze_clips
 import numpy as np
-from harness import CACHE, cores, table
+from harness import CACHE, table
 from scipy.interpolate import PchipInterpolator
 
 from gazecast.gaze.datasets import Clip, Gaze
 from gazecast.gaze.density import density_from_pixels
 from gazecast.gaze.evaluate.frames import CENTRE_SIGMA
+from gazecast.media.cores import usable_cores
 from gazecast.media.files import whole_file
 from gazecast.uses import predict_file
 from gazecast.uses.encode import EncodeOptions, encode_file, offsets
@@ -143,7 +144,7 @@ def main() -> None:
     arguments = parser.parse_args()
     clips = gaze_clips.chosen_clips(arguments)
     CACHE.mkdir(exist_ok=True)
-    with ProcessPoolExecutor(cores()) as pool:
+    with ProcessPoolExecutor(usable_cores()) as pool:
         results = list(pool.map(partial(curves, arguments), clips))
     ours, centre = ([figures(found[name], found["plain"]) for found in results] for name in ("ours", "centre"))
     rows = [*zip((clip.name for clip in clips), ours, strict=True)]

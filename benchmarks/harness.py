@@ -110,10 +110,6 @@ def plain_transcode(clip: Path, codec: str = "libx264", **options: str) -> Measu
         return time_call(lambda: _encode(decoded(clip), Path(folder) / "plain.mp4", codec, options))
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def table_row(cells: Iterable[object]) -> str:
     return "| " + " | ".join(str(cell) for cell in cells) + " |"
 

@@ -6,13 +6,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import cores, decode_alone, frame_count, long_clip, table, time_gazecast
+from harness import decode_alone, frame_count, long_clip, table, time_gazecast
 from PIL import Image
 from scipy.stats import spearmanr
 
 from gazecast.gaze.datasets import open_dataset
 from gazecast.gaze.evaluate import evaluate
 from gazecast.media import ReadOptions
+from gazecast.media.cores import usable_cores
 from gazecast.predict import Model, load_model, predict_frames
 
 WIDTH, HEIGHT = 640, 360
@@ -58,8 +59,9 @@ def random_dots(model: Model) -> str:
                 equal = attention(model, left, left, patch)
                 near.append(attention(model, left, nearer, patch) / equal)
                 far.append(attention(model, left, farther, patch) / equal)
-        rows.append([f"{side} px", f"{lead_px} px", f"{min(near):.2f}", f"{np.median(near):.2f}", f"{max(far):.2f}"])
-    return table(["Patch", "From the background", "Near, least", "Near, median", "Far, most"], rows)
+        ratios = (f"{value:.2f}" for value in (min(near), np.median(near), min(np.divide(near, far))))
+        rows.append([f"{side} px", f"{lead_px} px", f"{sum(ratio >= 2 for ratio in near)} of {len(near)}", *ratios])
+    return table(["Patch", "In front by", "Doubled", "Least gain", "Median gain", "Least over a far patch"], rows)
 
 
 def equal_views(name: str, folder: Path) -> str:
@@ -110,7 +112,7 @@ def speed(name: str, footage: Path, seconds: float) -> str:
         f"{frames / decoding.seconds:.0f}",
         f"{decoding.seconds / whole.seconds:.2f}",
     ]
-    headers = [f"3840×1080 side by side, {cores()} cores: frames/s", "Decoding alone", "Ratio", "Peak memory"]
+    headers = [f"3840×1080 side by side, {usable_cores()} cores: frames/s", "Decoding alone", "Ratio", "Peak memory"]
     return table(headers, [[*row, f"{whole.peak_mb:.0f} MB"]])
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import harness
 import numpy as np
 
+from gazecast.media.cores import usable_cores
 from gazecast.predict.network import runtime
 from gazecast.predict.record import ModelRecord, model_folder
 
@@ -50,7 +51,7 @@ def main() -> None:
     if graph is None:
         parser.error(f"{arguments.unisal} holds no unisal.onnx")
 
-    cores = harness.cores()
+    cores = usable_cores()
     clips = {height: harness.long_clip(arguments.footage, height, arguments.seconds) for height in (720, 1080)}
     settings = {f"one frame on {cores} threads": (cores, 1), f"{cores} frames side by side": (1, cores)}
     rates: dict[object, list[float]] = {}

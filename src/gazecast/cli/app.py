@@ -41,8 +41,10 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     atexit.register(gc.freeze)  # Spares the collections at exit, which take a fifth of a short run.
-    # Unwinding on SIGTERM lets unfinished outputs remove themselves.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Unwinding lets unfinished outputs remove themselves. Windows has no SIGHUP, and nohup has it ignored.
+    for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         build_app()(prog_name="gazecast")
     except GazecastError as error:

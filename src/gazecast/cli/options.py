@@ -10,6 +10,15 @@ import typer
 if TYPE_CHECKING:
     from gazecast.media import ReadOptions
 
+
+def _parse_rate(text: str) -> float:
+    frames, _, seconds = text.partition("/")
+    try:
+        return float(frames) / float(seconds or 1)
+    except (ValueError, ZeroDivisionError):
+        raise typer.BadParameter(f"{text} is not a number or a fraction") from None
+
+
 # Text, not a Path, which would mangle an address such as rtsp://camera/live.
 Source = Annotated[
     str, typer.Argument(metavar="VIDEO", help="A video, a picture or a folder of numbered frames.", show_default=False)
@@ -41,7 +50,13 @@ Right = Annotated[
 ]
 Rate = Annotated[
     float | None,
-    typer.Option("--rate", "--fps", metavar="FPS", help="Frames a second of a folder of frames or a raw stream."),
+    typer.Option(
+        "--rate",
+        "--fps",
+        metavar="FPS",
+        parser=_parse_rate,
+        help="Frames a second of a folder of frames or a raw stream, such as 25 or 30000/1001.",
+    ),
 ]
 SavedMaps = Annotated[
     Path | None,

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from gazecast.errors import GazecastError
 from gazecast.gaze.datasets import Clip, Gaze
 from gazecast.gaze.density import density_from_pixels
+from gazecast.media.cores import usable_cores
 from gazecast.media.files import whole_file
 from gazecast.predict.cuts import Cuts
 
@@ -74,7 +75,7 @@ def cache_clips(
     entries = [_read_entry(path, stamp, form) for path, stamp in zip(paths, stamps, strict=True)]
     missing = [index for index, entry in enumerate(entries) if entry is None]
     if missing:
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        with ThreadPoolExecutor(min(usable_cores(), 8)) as pool:
             try:
                 gazes = list(pool.map(lambda index: clips[index].load(), missing))
                 _announce(sum(len(_sampled_frames(gaze, form)) for gaze in gazes), form, folder, say)

@@ -106,6 +106,7 @@ def run(
     if network == "deepvs" and (given := [name for name, value in vars(for_stereo).items() if value]):
         raise GazecastError(f"--{given[0].replace('_', '-')} needs --network stereo")
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP's advice to programmers would break the progress bar
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # by default, PyTorch's threads crawl when a core is busy
     with needs_extra("train", "training"):
         from gazecast.training.deepvs import train
         from gazecast.training.run import Reporter
