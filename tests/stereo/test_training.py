@@ -168,3 +168,22 @@ def test_the_paper_preset_starts_from_a_3d_resnet_and_from_flownetc(tmp_path):
     for name, layer in zip(shapes, [*depth.encoder, depth.reduce, *depth.body], strict=False):
         assert torch.equal(layer[0].weight, flownet[f"{name}.0.weight"])
         assert torch.equal(layer[0].bias, flownet[f"{name}.0.bias"])
+
+
+def test_the_command_refuses_a_stereo_option_for_deepvs(cli, tmp_path):
+    done = cli("train", tmp_path, "-o", tmp_path / "model", "--synthesise-depth")
+    assert (done.returncode, done.stderr) == (1, "gazecast: --synthesise-depth needs --network stereo\n")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"preset": "teacher"}, "choose fast or paper"),
+        ({"start_from": "stereo"}, "--from is for DeepVS"),
+        ({"settings": {"fusion_ticks": 5}}, "a multiple of 8"),
+        ({"settings": {"lstm": "false"}}, "no such setting"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused(dataset, tmp_path, options, message):
+    with pytest.raises(GazecastError, match=message):
+        train_stereo(dataset, tmp_path / "model", TrainOptions(**options))

@@ -150,7 +150,12 @@ def _unit_power(features: Tensor) -> Tensor:
 
 
 def _box(volume: Tensor) -> Tensor:
-    return functional.avg_pool2d(volume, 3, stride=1, padding=1, count_include_pad=False)
+    """The mean of each 3×3 neighbourhood. The pool's own padding gives wrong gradients on CUDA (pytorch#188344)."""
+    total, count = (
+        functional.avg_pool2d(functional.pad(values, (1, 1, 1, 1)), 3, stride=1)
+        for values in (volume, torch.ones_like(volume[:1, :1]))
+    )
+    return total / count
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int | tuple[int, int] = 1) -> nn.Sequential:

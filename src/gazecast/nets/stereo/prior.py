@@ -8,7 +8,7 @@ three constants are ours, and were not fitted to gaze.
 import torch
 from torch import Tensor
 
-MAX_WEIGHT = 8.0
+MAX_WEIGHT = 16.0
 HALF_EFFECT_DISPARITY = 0.0025  # of the picture's width
 SURROUND_SIGMA = 0.2  # of each side
 
