@@ -10,6 +10,7 @@ cells, in which a cell looked at twice appears twice. For every metric:
 
 from functools import cached_property
 from math import log, nan, sqrt
+from operator import mul
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -60,14 +61,9 @@ class Map:
         return -_dot(self.distribution, self.log_distribution)
 
     @cached_property
-    def centred(self) -> Floats:
-        """The distribution less its mean: of a size whose squares neither overflow nor vanish."""
-        return self.distribution - 1 / self.values.size
-
-    @cached_property
     def spread(self) -> float:
-        """The standard deviation of `centred`."""
-        return 0.0 if self.is_flat else sqrt(_dot(self.centred, self.centred) / self.values.size)
+        """The standard deviation of the distribution, whose squares neither overflow nor vanish."""
+        return 0.0 if self.is_flat else sqrt(_covariance(self.distribution, self.distribution))
 
     def spots(self, points: "Points") -> "Spots":
         return points if isinstance(points, Spots) else Spots(points, self.shape)
@@ -93,8 +89,8 @@ def cc(prediction: MapLike, target: MapLike) -> float:
     predicted, truth = _pair(prediction, target)
     if truth.high == 0:
         return nan
-    scale = predicted.spread * truth.spread * truth.values.size
-    return _dot(predicted.centred, truth.centred) / scale if scale else 0.0
+    scale = predicted.spread * truth.spread
+    return _covariance(predicted.distribution, truth.distribution) / scale if scale else 0.0
 
 
 def sim(prediction: MapLike, target: MapLike) -> float:
@@ -115,7 +111,8 @@ def nss(prediction: MapLike, points: Points, *, count_repeats: bool = True) -> f
     index = predicted.spots(points).all if count_repeats else predicted.spots(points).distinct
     if not len(index):
         return nan
-    return float(predicted.centred[index].sum()) / len(index) / predicted.spread if predicted.spread else 0.0
+    lead = float(predicted.distribution[index].sum(dtype=float)) / len(index) - 1 / predicted.values.size
+    return lead / predicted.spread if predicted.spread else 0.0
 
 
 def auc(prediction: MapLike, points: Points) -> float:
@@ -189,9 +186,16 @@ def _dot(first: Floats, second: Floats) -> float:
     return float(first @ second if first.itemsize == second.itemsize == 4 else np.einsum("i,i", first, second))
 
 
+def _covariance(first: Floats, second: Floats) -> float:
+    """Of two distributions. Centring them costs two more arrays, and is needed only where the short form cancels."""
+    mean = 1 / first.size
+    product = _dot(first, second) - mean
+    return (product if abs(product) > mean / 10 else _dot(first - mean, second - mean)) * mean
+
+
 def _rank_auc(positives: Floats, ascending_negatives: Floats) -> float:
     pairs = len(positives) * len(ascending_negatives)
-    below, not_above = (ascending_negatives.searchsorted(positives, side) for side in ("left", "right"))
+    below, not_above = ascending_negatives.searchsorted(positives), ascending_negatives.searchsorted(positives, "right")
     return float((below + not_above).sum()) / (2 * pairs) if pairs else nan
 
 
@@ -201,5 +205,5 @@ def _at_least(ascending: Floats, thresholds: Floats) -> NDArray[np.intp]:
 
 def _area(hit_rates: Floats, false_alarm_rates: Floats) -> float:
     """The area under the ROC curve from (1, 1), through the rates at rising thresholds, to (0, 0)."""
-    hits, alarms = np.concatenate(([1.0], hit_rates, [0.0])), np.concatenate(([1.0], false_alarm_rates, [0.0]))
-    return float((alarms[:-1] - alarms[1:]) @ (hits[:-1] + hits[1:])) / 2
+    hits, alarms = [1.0, *hit_rates.tolist(), 0.0], [1.0, *false_alarm_rates.tolist(), 0.0]
+    return (1 + sum(map(mul, alarms, hits[1:])) - sum(map(mul, alarms[1:], hits))) / 2  # the trapezoids, telescoped
