@@ -3,6 +3,8 @@
 Each takes RGB in -1..1 and gives a list of feature maps, with `tap_channels` channels.
 """
 
+from typing import Any
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -59,11 +61,10 @@ class TimmObjectness(nn.Module):
     def __init__(self, name: str, size: tuple[int, int], *, pretrained: bool) -> None:
         super().__init__()
         self.patch = 14 if "patch14" in name else None
+        options: dict[str, Any] = {"out_indices": (2, 3, 4)}
         if self.patch:
             options = {"out_indices": (4, 7, 9, 11), "img_size": self._patched(size), "dynamic_img_size": True}
-        else:
-            options = {"out_indices": (2, 3, 4)}
-        self.backbone = timm.create_model(name, pretrained=pretrained, features_only=True, **options)
+        self.backbone: Any = timm.create_model(name, pretrained=pretrained, features_only=True, **options)
         for layer in self.backbone.modules():
             if type(layer) is nn.Conv2d and layer.groups > 1:
                 layer.__class__ = _DepthwiseConv2d

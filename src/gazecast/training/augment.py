@@ -138,7 +138,8 @@ def _recoloured(frames: Tensor, is_still: Tensor) -> Tensor:
     def each(low: float, high: float) -> Tensor:
         return _uniform(frames, low, high).view(-1, 1, 1, 1, 1)
 
-    grey = sum(weight * frames[:, :, channel, None] for channel, weight in enumerate(_LUMA))
+    red, green, blue = frames.split(1, 2)
+    grey = _LUMA[0] * red + _LUMA[1] * green + _LUMA[2] * blue
     saturation = each(0.6, 1.3) * (each(0, 1) > 0.08)
     gain = each(-0.4, 0.25).exp() * torch.cat([each(0.93, 1.07) for _ in _LUMA], 2)
     frames = torch.lerp(grey, frames, saturation) * gain + (1 - gain) * each(0, 0.6)

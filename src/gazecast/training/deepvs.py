@@ -156,7 +156,9 @@ def _plan(
     """Every setting of the run, with models and files named by content or name, never by their place on disk."""
 
     def identity(record: ModelRecord | None) -> dict[str, Any] | None:
-        return record and {"preset": record.preset, "sha256": record.sha256[WEIGHTS_FILE], "training": record.training}
+        if record is None:
+            return None
+        return {"preset": record.preset, "sha256": record.sha256[WEIGHTS_FILE], "training": record.training}
 
     supplied = {"objectness": options.objectness_weights, "motion": options.motion_weights}
     return {

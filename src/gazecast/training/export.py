@@ -32,6 +32,7 @@ class Step(nn.Module):
     def forward(self, frame: Tensor, past_frame: Tensor, context: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         seen = self.network.om_cnn(scaled(frame), scaled(past_frame), context)
         log_map, next_state = self.network.recur(seen, context[:, None], state)
+        assert next_state is not None
         return log_map[:, 0].exp(), next_state + 0  # without an LSTM the state would be both input and output
 
 

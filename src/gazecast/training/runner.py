@@ -72,7 +72,7 @@ class History:
 
 
 def is_first_process() -> bool:
-    return rank_zero_only.rank == 0
+    return rank_zero_only.rank == 0  # type: ignore[attr-defined]
 
 
 def uses_gpu(hardware: Hardware) -> bool:

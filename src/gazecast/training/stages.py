@@ -50,8 +50,8 @@ class Objective(nn.Module):
             and self.recipe.feature_weight
             and "motion" not in (network.config.subnets, teacher[0].config.subnets)
         ):
-            channels = (each.om_cnn.spatial_fn.out_channels for each in (network, teacher.network))
-            self.hint = nn.Conv2d(*channels, kernel_size=1)
+            own, wanted = (each.om_cnn.spatial_fn.out_channels for each in (network, teacher.network))
+            self.hint = nn.Conv2d(own, wanted, 1)
 
     def frame_loss(self, batch: Batch) -> Tensor:
         """Eq. 8."""
