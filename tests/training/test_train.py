@@ -13,6 +13,7 @@ from PIL import Image
 torch = pytest.importorskip("torch")
 
 from gazecast.errors import GazecastError
+from gazecast.gaze.evaluate import Protocol, evaluate
 from gazecast.predict import load_model, predict_frames
 from gazecast.predict.record import ModelRecord
 from gazecast.training.deepvs import train
@@ -76,6 +77,37 @@ def test_the_same_seed_gives_the_same_weights_even_across_an_interruption(make_d
         train(data, tmp_path / "broken", replace(options, resume=True, seed=1))
     assert train(data, tmp_path / "broken", replace(options, resume=True)).sha256 == whole.sha256
     assert train(data, tmp_path / "other", replace(options, seed=1)).sha256 != whole.sha256
+
+
+def test_a_copy_of_the_data_can_resume_but_corrected_gaze_cannot(make_dataset, tmp_path):
+    def stop(task, done, total):
+        if task == "om-cnn":
+            raise InterruptedError
+
+    data, options = make_dataset(tmp_path / "data", frames=2), replace(QUICK, hold_out=False)
+    with pytest.raises(InterruptedError):
+        train(data, tmp_path / "model", options, Reporter(progress=stop))
+    copied = shutil.copytree(data, tmp_path / "copy", copy_function=shutil.copy)
+    with pytest.raises(InterruptedError):
+        train(copied, tmp_path / "model", replace(options, resume=True), Reporter(progress=stop))
+    (data / "clip0.csv").write_text((data / "clip0.csv").read_text().replace("\n5,", "\n6,"))
+    with pytest.raises(GazecastError, match="other gaze"):
+        train(data, tmp_path / "model", replace(options, resume=True))
+
+
+@pytest.mark.parametrize("role", ["start_from", "teacher"])
+def test_the_model_learned_from_is_never_overwritten(make_dataset, tmp_path, role):
+    data, model = make_dataset(tmp_path / "data", frames=2), shutil.copytree(load_model().folder, tmp_path / "model")
+    with pytest.raises(GazecastError, match="is an input"):
+        train(data, model, replace(QUICK, overwrite=True, **{role: model}))
+
+
+def test_clips_of_two_observers_and_of_the_same_name_are_all_scored(make_dataset, tmp_path):
+    studies = [make_dataset(tmp_path / name, clips=1, spot=(x, 0.5), frames=2) for name, x in (("a", 0.5), ("b", 0.1))]
+    gaze = studies[1] / "clip0.csv"
+    gaze.write_text("\n".join(gaze.read_text().splitlines()[:5]))
+    each = [evaluate(study, model="default", protocol=Protocol(min_points=1)).mean["cc"] for study in studies]
+    assert train(studies, tmp_path / "model", QUICK).scores["before"]["cc"] == pytest.approx(np.mean(each), abs=1e-3)
 
 
 def test_a_killed_run_resumes_and_finishes(cli, make_dataset, tmp_path):

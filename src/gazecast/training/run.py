@@ -1,19 +1,22 @@
 """What every training run shares: its folder of checkpoints, its clock, and its reports."""
 
+import hashlib
 import json
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gazecast.errors import GazecastError
 from gazecast.gaze.datasets import Clip
+from gazecast.gaze.evaluate import Protocol, evaluate
+from gazecast.gaze.evaluate.targets import read_targets
 from gazecast.media.files import check_output_folder, naming_write_errors, whole_folder
-from gazecast.predict.record import Preprocessing
+from gazecast.predict.record import Preprocessing, model_folder
 from gazecast.training.cache import CacheFormat, cache_clips, default_cache_folder
 from gazecast.training.corpus import Corpus
 from gazecast.training.curves import CURVES_FILE, draw_curves
@@ -40,13 +43,15 @@ class Run:
     options: TrainOptions
     reporter: Reporter = field(default_factory=Reporter)
     started: float = field(default_factory=time.monotonic)
+    _clips_read: list[Clip] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         uses_gpu(self.options.hardware)
         if not is_first_process():
             self.reporter = Reporter()
             return
-        check_output_folder(self.output, overwrite=self.options.overwrite)
+        models = [model_folder(model) for model in (self.options.start_from, self.options.teacher) if model is not None]
+        check_output_folder(self.output, overwrite=self.options.overwrite, inputs=models)
         is_unfinished = any(self.checkpoints.glob("*.pt"))
         if self.options.resume and not (self.checkpoints / _PLAN_FILE).exists():
             raise GazecastError(f"{self.output}: no unfinished run to resume: {self.checkpoints} is missing")
@@ -61,10 +66,11 @@ class Run:
         return target.with_name(f"{target.name}.checkpoints")
 
     def begin(self, plan: Mapping[str, Any]) -> None:
-        """Record what this run is, so that only the same run can resume it."""
+        """Record what this run is and what its corpora hold, so that only the same run can resume it."""
         if not is_first_process():
             return
-        path, plan = self.checkpoints / _PLAN_FILE, json.loads(json.dumps(plan))
+        path = self.checkpoints / _PLAN_FILE
+        plan = json.loads(json.dumps({**plan, "gaze or footage": _fingerprint(self._clips_read)}))
         if self.options.resume:
             try:
                 earlier = json.loads(path.read_bytes())
@@ -81,6 +87,7 @@ class Run:
     def corpus(
         self, clips: Sequence[Clip], form: CacheFormat, timing: Preprocessing, studies: Sequence[int] | None = None
     ) -> Corpus:
+        self._clips_read.extend(clips)
         folder = self.options.cache or default_cache_folder()
         cached = cache_clips(clips, form, folder, self.reporter.say, partial(self.reporter.progress, "caching clips"))
         return Corpus(cached, form, timing, studies)
@@ -96,11 +103,15 @@ class Run:
         return runner.run(stages, seconds)
 
     def score(self, clips: Sequence[Clip], model: Path) -> dict[str, float]:
-        from gazecast.gaze.evaluate import evaluate
-
+        """By the default protocol of `evaluate`, but on frames with any gaze if that would leave a clip out."""
+        protocol = Protocol()
+        if not all(read_targets(clip, protocol).targets for clip in clips):
+            protocol = replace(protocol, min_points=1)
+            self.reporter.say("Some clips have few observers, so scoring is as by evaluate --min-points 1.")
         mean = evaluate(
-            clips,
+            map(_named_by_path, clips),
             model=model,
+            protocol=protocol,
             metrics=_REPORTED_METRICS,
             references=False,
             progress=partial(self.reporter.progress, "scoring"),
@@ -118,3 +129,18 @@ class Run:
     def _discard_checkpoints(self) -> None:
         if (self.checkpoints / _PLAN_FILE).exists():  # a folder without one is not ours
             shutil.rmtree(self.checkpoints)
+
+
+def _named_by_path(clip: Clip) -> Clip:
+    """Two datasets may use the same names. A reader may need the clip's own, so it gets the original."""
+    return replace(clip, name=str(clip.media), reader=lambda _: clip.load())
+
+
+def _fingerprint(clips: Sequence[Clip]) -> str:
+    """Of the gaze files' bytes and the footage's sizes. Places and times are left out, so a copy can resume."""
+    digest = hashlib.sha256()
+    for clip in clips:
+        for path in clip.files:
+            for file in sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]:
+                digest.update(file.read_bytes() if path in clip.gaze_files else b"%d," % file.stat().st_size)
+    return digest.hexdigest()
