@@ -47,7 +47,7 @@ def attention(model: Model, left: np.ndarray, right: np.ndarray, patch: tuple[sl
 
 def random_dots(model: Model) -> str:
     rows = []
-    for side, lead_px in [(64, 8), (100, 2), (100, 4), (100, 8), (100, 16), (160, 8)]:
+    for side, lead_px in [(64, 8), (100, 2), (100, 4), (100, 8), (100, 16), (120, 8), (160, 8)]:
         near, far = [], []
         corners = itertools.product(np.linspace(8, HEIGHT - side - 8, 3), np.linspace(20, WIDTH - side - 20, 3))
         for index, (top, start) in enumerate(corners):

@@ -13,3 +13,6 @@ gazecast train "${common[@]}" -o build/teacher --preset teacher \
 gazecast train "${common[@]}" -o "$models/default" --preset fast --teacher build/teacher \
     --set epochs=45.15 --set batch=96 --set lstm_epochs=5.87 --set lstm_batch=8 \
     --set backbone_rate=8e-4 --set picture_share=0.7 --set wild_share=0.7 --set gaze_share=0.25
+
+gazecast train "${common[@]}" -o "$models/stereo" --network stereo --synthesise-depth \
+    --spatiotemporal "$models/default" --minutes 8 --device cpu

@@ -64,15 +64,16 @@ class TimmObjectness(nn.Module):
         options: dict[str, Any] = {"out_indices": (2, 3, 4)}
         if self.patch:
             options = {"out_indices": (4, 7, 9, 11), "img_size": self._patched(size), "dynamic_img_size": True}
-        self.backbone: Any = timm.create_model(name, pretrained=pretrained, features_only=True, **options)
+        backbone: Any = timm.create_model(name, pretrained=pretrained, features_only=True, **options)
+        self.backbone = backbone
         for layer in self.backbone.modules():
             if type(layer) is nn.Conv2d and layer.groups > 1:
                 layer.__class__ = _DepthwiseConv2d
-        self.tap_channels = tuple(self.backbone.feature_info.channels())
+        self.tap_channels = tuple(backbone.feature_info.channels())
         self.mean: Tensor
         self.std: Tensor
         for key in ("mean", "std"):
-            self.register_buffer(key, torch.tensor(self.backbone.pretrained_cfg[key]).view(1, 3, 1, 1), False)
+            self.register_buffer(key, torch.tensor(backbone.pretrained_cfg[key]).view(1, 3, 1, 1), False)
 
     def _patched(self, size: tuple[int, ...]) -> tuple[int, ...]:
         """The size at which each patch is one cell of the feature grid."""

@@ -30,6 +30,7 @@ _CURVE_POINTS = 50
 _VALIDATION_POINTS = 5
 _LEAST_CHECKPOINT_INTERVAL_S = 10.0
 _WARM_UP = 0.05
+_DIVERGED_LOSS = 1e4
 
 
 def constant(progress: float, step: int) -> float:
@@ -247,7 +248,7 @@ class _Lesson(lightning.LightningModule):
         history.progress = self._progress()
         if int(history.progress * _CURVE_POINTS) > int(before * _CURVE_POINTS):
             loss = float(torch.stack(self.losses).mean())
-            if not math.isfinite(loss):
+            if not loss < _DIVERGED_LOSS:  # nor is NaN
                 raise GazecastError(f"the loss of {self.stage.name} diverged at step {history.step}: lower the rate")
             history.training.append((history.step, loss))
             self.losses.clear()

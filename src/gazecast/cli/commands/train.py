@@ -134,7 +134,7 @@ def _print_scores(scores: dict[str, Any]) -> None:
     if not scores:
         return
     caveat = "" if scores["on"] == "validation" else ", which the model has now seen: new footage will gain less"
-    typer.echo(f"Scores on {len(scores['clips'])} {scores['on']} clips{caveat}")
+    typer.echo(f"Scores on the {scores['on']} clips ({len(scores['clips'])}){caveat}")
     typer.echo(" " * 6 + "".join(f"{name.upper():>8}" for name in scores["after"]))
     for row in ("before", "after"):
         if row in scores:

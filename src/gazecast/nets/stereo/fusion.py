@@ -9,13 +9,15 @@ from gazecast.nets.layers import MapDecoder, log_min_max_map, log_softmax_map, m
 STATE_STRIDE = 4  # cells of the map to one of the state
 
 _FLOOR = 1e-12
+# A sharp 2D map holds so much at the centre of a bare picture that depth has no room to add to it.
+SOFTENING = 0.8
 
 
 class Fusion(nn.Module):
     """Two convolution blocks, DeepVS's two recurrent layers and its two deconvolutions.
 
     In `paper` they give the map. In `fast` they give the power to which the depth map is raised, at each place, before
-    it multiplies the spatio-temporal one. That starts at 0, so an untrained fusion passes the 2D map through.
+    it multiplies the spatio-temporal one. That starts at 0, so an untrained fusion only softens the 2D map.
     """
 
     def __init__(self, preset: str) -> None:
@@ -47,7 +49,10 @@ class Fusion(nn.Module):
         features = self.blocks(min_max(both) if self.is_paper else contrasts)
         hidden, state = self.lstm(features.reshape(batch, ticks, *features.shape[1:]), state)
         values = self.decoder(hidden.flatten(0, 1))[:, 0].float()
-        fused = log_min_max_map(values) if self.is_paper else log_softmax_map(logs[:, 0] + values * contrasts[:, 1])
+        if self.is_paper:
+            fused = log_min_max_map(values)
+        else:
+            fused = log_softmax_map(SOFTENING * logs[:, 0] + values * contrasts[:, 1])
         return fused.reshape(maps.shape), state
 
 
