@@ -38,7 +38,9 @@ def test_black_frames_give_valid_maps():
 
 
 def test_stereo_footage_gets_the_stereo_model_at_both_levels(tmp_path):
-    pairs = [np.hstack([rgb, np.roll(rgb, -4, axis=1)]) for rgb in footage.pictures(7, 320, 180)]
+    grain = np.random.default_rng(0).integers(0, 60, (45, 80, 1), np.uint8).repeat(4, 0).repeat(4, 1)  # for matching
+    views = [rgb // 4 * 3 + grain for rgb in footage.pictures(7, 320, 180)]
+    pairs = [np.hstack([rgb, np.roll(rgb, -4, axis=1)]) for rgb in views]
     path = footage.write_video(tmp_path / "pair.mp4", pairs)
     model, state = load_model("stereo"), None
     for prediction in predict_frames(path, options=ReadOptions(stereo="sbs")):

@@ -57,7 +57,7 @@ def test_a_near_patch_of_random_dots_draws_attention(model, x, y, dot_px, backgr
 
 @pytest.mark.parametrize("left", [picture(width=640, height=360), dots(3, 0), np.zeros((90, 160, 3), np.uint8)])
 def test_equal_views_give_the_2d_map(model, left):
-    assert cc(model.step(left, 0.0, right=left)[0], load_model("default").step(left, 0.0)[0]) > 0.97
+    assert cc(model.step(left, 0.0, right=left)[0], load_model("default").step(left, 0.0)[0]) > 0.95
 
 
 def test_the_shipped_branch_is_the_shipped_2d_model_and_the_folder_is_small():

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazecast.media import colour
-from gazecast.media.filters import Deinterlacer, FilterChain, Step
+from gazecast.media.filters import Deinterlacer, FilterChain, Step, crop_step
 from gazecast.media.geometry import Decoded, Geometry, Orientation, fit
 from gazecast.media.stereo import StereoLayout
 from gazecast.media.thumbnails import THUMBNAIL_SIZE, LumaSampler
@@ -90,17 +90,15 @@ class Display:
         y = full_height - y - height if turned.flip_y else y
         return *turned.turn(x, y), *turned.turn(width, height)
 
-    def _crop(self, geometry: Geometry, view: str | None) -> list[Step]:
-        x, y, width, height = self._stored_box(geometry, view)
-        if (width, height) == (geometry.width, geometry.height):
-            return []
-        return [("crop", {"x": x, "y": y, "w": width, "h": height, "exact": 1})]
+    def _crop(self, raw: av.VideoFrame, geometry: Geometry, view: str | None) -> list[Step]:
+        box = self._stored_box(geometry, view)
+        return [] if box[2:] == (geometry.width, geometry.height) else [crop_step(raw, box)]
 
     def _rgb_chain(self, picture: Decoded, size: Size, view: str) -> FilterChain:
         raw, geometry = picture.raw, picture.geometry
         filled = self._filled(geometry, size)
         width, height = geometry.orientation.turn(*filled)
-        steps = [_UNTAGGED, *self._crop(geometry, view)]
+        steps = [_UNTAGGED, *self._crop(raw, geometry, view)]
         if raw.interlaced_frame and raw.height > 2:
             steps.append(("field", {"type": "top"}))
         steps += colour.over_black(raw)
@@ -126,7 +124,7 @@ class Display:
         size = self._packing.packed_size(*self.view_size) if self._packing and view is None else self.view_size
         filled = self._filled(geometry, size)
         width, height = geometry.orientation.turn(*filled)
-        steps = self._crop(geometry, view)
+        steps = self._crop(raw, geometry, view)
         if steps:
             steps.append(("sidedata", {"mode": "delete", "type": "STEREO3D"}))
         if colour.has_alpha(raw):

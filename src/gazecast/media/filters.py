@@ -12,6 +12,16 @@ _UNSPECIFIED = 2
 _SCALABLE = (0, 1, _UNSPECIFIED, 4, 5, 6, 7, 9)  # the values of AVColorSpace that swscale accepts
 
 
+def crop_step(raw: av.VideoFrame, box: Sequence[int]) -> Step:
+    """Cut (x, y, width, height) out of frames like `raw`, to the pixel where their format allows."""
+    x, y, width, height = box
+    # `exact` halves a colour plane's offset in bytes, not in samples, which garbles samples of several bytes.
+    if raw.format.components[0].bits > 8 or len(raw.planes) < 3:
+        x -= x % (4 // raw.format.chroma_width(4))
+    # Without `exact`, subsampled colour would round the corner to even pixels, and slow pans would judder.
+    return "crop", {"x": x, "y": y, "w": width, "h": height, "exact": 1}
+
+
 class FilterChain:
     """Filters that give one frame for each frame, set up for frames like `template`. For one thread at a time."""
 

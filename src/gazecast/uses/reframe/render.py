@@ -6,7 +6,7 @@ import av
 import numpy as np
 
 from gazecast.media import Frame, VideoInfo
-from gazecast.media.filters import FilterChain, Step
+from gazecast.media.filters import FilterChain, Step, crop_step
 from gazecast.media.geometry import fit
 from gazecast.uses.reframe.options import Size
 
@@ -21,11 +21,9 @@ class Cropper:
         self._chains: dict[str, tuple[object, FilterChain]] = {}
 
     def __call__(self, frame: Frame, box: Sequence[int]) -> av.VideoFrame:
-        x, y, width, height = box
-        # Without `exact`, subsampled colour would round the corner to even pixels, and slow pans would judder.
-        crop: Step = ("crop", {"x": x, "y": y, "w": width, "h": height, "exact": 1})
-        picture = self._filter("crop", frame.upright("left"), [crop])
-        filled = fit((width, height), self._size, self._size)
+        whole = frame.upright("left")
+        picture = self._filter("crop", whole, [crop_step(whole, box)])
+        filled = fit((picture.width, picture.height), self._size, self._size)
         if filled == self._size:
             return picture  # the writer scales it
         scale: Step = ("scale", {"w": filled[0], "h": filled[1], "flags": "bicubic"})
