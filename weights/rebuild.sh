@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Rebuilds the shipped models: rebuild.sh GAZE MODELS. See docs/model-card.md.
 set -euo pipefail
-gaze=${1:?name the folder that holds video/train and image/train, as in: make weights GAZE=DIR}
+gaze=${1:?name the folder that holds video/train, video/val and image/train, as in: make weights GAZE=DIR}
 models=$2
 common=("$gaze/video/train" "$gaze/image/train" --no-hold-out --credits "$(dirname "$0")/credits.json" --overwrite)
 mkdir -p build
@@ -10,7 +10,7 @@ gazecast train "${common[@]}" -o build/teacher --preset teacher \
     --set batch=48 --set picture_share=0.45 --set lstm=false
 
 # The shipped run had --minutes 6 on an H100. These epochs give its 3,761 and 340 steps on any one device.
-gazecast train "${common[@]}" -o "$models/default" --preset fast --teacher build/teacher \
+gazecast train "${common[@]}" -o "$models/default" --preset fast --teacher build/teacher --validation "$gaze/video/val" \
     --set epochs=45.15 --set batch=96 --set lstm_epochs=5.87 --set lstm_batch=8 \
     --set backbone_rate=8e-4 --set picture_share=0.7 --set wild_share=0.7 --set gaze_share=0.25
 

@@ -14,11 +14,13 @@ torch = pytest.importorskip("torch")
 
 from gazecast.errors import GazecastError
 from gazecast.gaze.evaluate import Protocol, evaluate
+from gazecast.nets.deepvs import DeepVS
 from gazecast.predict import load_model, predict_frames
 from gazecast.predict.record import ModelRecord
 from gazecast.training.deepvs import train
-from gazecast.training.export import Step, load_deepvs
+from gazecast.training.export import Step, export_deepvs, load_deepvs
 from gazecast.training.options import Hardware, TrainOptions
+from gazecast.training.recipes import PRESETS, with_settings
 from gazecast.training.run import Reporter
 
 SMALL = {"batch": 4, "lstm_batch": 1, "clip_ticks": 3}
@@ -40,6 +42,26 @@ def test_the_shipped_graph_computes_what_pytorch_does(size):
         memory = output.memory
         np.testing.assert_allclose(output.map, expected[0], rtol=5e-3)
         np.testing.assert_allclose(memory, state, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("teacher", {"backbone": "vit_small_patch14_dinov2.lvd142m"}),
+        ("fast", {"subnets": "motion"}),
+        ("fast", {"subnets": "objectness", "lstm": False}),
+    ],
+)
+def test_other_networks_export_to_graphs_that_compute_the_same(name, settings, tmp_path):
+    torch.manual_seed(0)
+    preset = with_settings(PRESETS[name], settings)
+    preset = replace(preset, preprocessing=replace(preset.preprocessing, width=96, height=64))
+    record = export_deepvs(DeepVS(preset.network, (64, 96)), preset, tmp_path)
+    past, frame = footage.pictures(2, 96, 64, rate=1)
+    context, state = np.zeros((1, 2), np.float32), torch.zeros(1, record.state_channels, 4, 6)
+    expected, _ = Step(load_deepvs(tmp_path)[0])(*map(torch.tensor, (frame[None], past[None], context)), state)
+    output = load_model(tmp_path).network.tick({"frame": frame}, {"frame": past}, context, None)
+    np.testing.assert_allclose(output.map, expected[0].detach(), rtol=5e-3)
 
 
 def test_fine_tuning_moves_the_maps_to_where_the_observers_looked(cli, make_dataset, tmp_path):

@@ -85,4 +85,5 @@ class TimmObjectness(nn.Module):
             return list(self.backbone(frames))
         taps = self.backbone(resize(frames, self._patched(frames.shape[-2:])))
         # A transformer's tokens differ in scale by orders of magnitude.
-        return [functional.layer_norm(tap.movedim(1, -1), self.tap_channels[:1]).movedim(-1, 1) for tap in taps]
+        tokens = (tap.permute(0, 2, 3, 1) for tap in taps)
+        return [functional.layer_norm(each, self.tap_channels[:1]).permute(0, 3, 1, 2) for each in tokens]
