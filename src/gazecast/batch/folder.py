@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from gazecast.media.cores import usable_cores
 from gazecast.media.files import naming_write_errors
 from gazecast.predict import map_size
 from gazecast.predict.record import SHIPPED_MODELS, model_folder
+from gazecast.progress import Progress
 from gazecast.uses.file import MapSize
 
 _WHOLE = ReadOptions()
@@ -46,7 +47,7 @@ def predict_folder(
     stills: bool = False,
     workers: int | None = None,
     cluster: str | None = None,
-    progress: Callable[[int, int | None], None] | None = None,
+    progress: Progress | None = None,
 ) -> Summary:
     """Predict for every video and picture under `folder`, going on past bad ones and skipping finished work.
 

@@ -8,9 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
-from gazecast.batch.ledger import Ledger, digest, stamp
+from gazecast.batch.ledger import Ledger
 from gazecast.errors import GazecastError
 from gazecast.media import PICTURE_SUFFIXES, ReadOptions, open_video
+from gazecast.media.stamps import digest, stamp
 from gazecast.predict import Model, load_model
 from gazecast.predict.record import RECORD_FILE, ModelRecord, model_folder
 from gazecast.uses.file import MapSize, predict_file

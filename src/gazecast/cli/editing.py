@@ -1,7 +1,5 @@
-"""What the commands that put maps to work share: the encoder's options, and saying what was written."""
+"""The encoder's options, which the commands that write video share."""
 
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,10 +9,3 @@ Codec = Annotated[
     typer.Option("--codec", metavar="NAME", help="x264 or x265. Default: x264, or x265 for more than 8 bits."),
 ]
 Preset = Annotated[str, typer.Option("--preset", metavar="NAME", help="The encoder's preset, such as fast or slow.")]
-
-
-def tell(notices: Iterable[str], outputs: Iterable[Path]) -> None:
-    for notice in notices:
-        typer.echo(f"gazecast: {notice}", err=True)
-    for path in outputs:
-        typer.echo(f"Wrote {typer.format_filename(path)}")

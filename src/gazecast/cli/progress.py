@@ -2,11 +2,11 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-Progress = Callable[[int, int | None], None]
+from gazecast.progress import Progress
 
 _LOG_INTERVAL_S = 30.0
 

@@ -1,6 +1,5 @@
 """Frames and gaze densities, decoded once to disk. An entry is rebuilt when any file of its clip changes."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -17,13 +16,13 @@ from gazecast.gaze.datasets import Clip, Gaze
 from gazecast.gaze.density import density_from_pixels
 from gazecast.media.cores import usable_cores
 from gazecast.media.files import whole_file
+from gazecast.media.stamps import digest, stamp
 from gazecast.predict.cuts import Cuts
+from gazecast.progress import Progress
 
 _VERSION = 1
 _SHARE_OF_FREE_SPACE = 0.8
 _GRID_STRIDE = 4
-
-Progress = Callable[[int, int | None], None]
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,9 @@ def cache_clips(
 ) -> list[CachedClip]:
     """Decode the clips that the cache lacks, after saying how much room they take."""
     folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / f"{_digest(clip.files[0].resolve(), clip.options, form)}.samples" for clip in clips]
-    stamps = [_digest(_VERSION, *map(_file_stamp, clip.files)) for clip in clips]
-    entries = [_read_entry(path, stamp, form) for path, stamp in zip(paths, stamps, strict=True)]
+    paths = [folder / f"{digest((clip.files[0].resolve(), clip.options, form))}.samples" for clip in clips]
+    stamps = [digest((_VERSION, *map(stamp, clip.files))) for clip in clips]
+    entries = [_read_entry(path, current, form) for path, current in zip(paths, stamps, strict=True)]
     missing = [index for index, entry in enumerate(entries) if entry is None]
     if missing:
         with ThreadPoolExecutor(min(usable_cores(), 8)) as pool:
@@ -89,15 +88,6 @@ def cache_clips(
             finally:
                 pool.shutdown(cancel_futures=True)
     return [entry for entry in entries if entry is not None]
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
-
-
-def _file_stamp(path: Path) -> list[tuple[str, int, int]]:
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
 
 
 def _announce(samples: int, form: CacheFormat, folder: Path, say: Callable[[str], None]) -> None:
@@ -117,16 +107,16 @@ def _sampled_frames(gaze: Gaze, form: CacheFormat) -> NDArray[np.intp]:
     return np.searchsorted((times[1:] + times[:-1]) / 2, instants)
 
 
-def _read_entry(path: Path, stamp: str, form: CacheFormat) -> CachedClip | None:
+def _read_entry(path: Path, current: str, form: CacheFormat) -> CachedClip | None:
     try:
         index = json.loads(path.with_suffix(".json").read_bytes())
         is_whole = path.stat().st_size == len(index["point_counts"]) * form.sample_type.itemsize
     except (OSError, ValueError):
         return None
-    return CachedClip(path, **index) if index.pop("stamp") == stamp and is_whole else None
+    return CachedClip(path, **index) if index.pop("stamp") == current and is_whole else None
 
 
-def _write_entry(clip: Clip, gaze: Gaze, form: CacheFormat, path: Path, stamp: str) -> CachedClip:
+def _write_entry(clip: Clip, gaze: Gaze, form: CacheFormat, path: Path, current: str) -> CachedClip:
     wanted = _sampled_frames(gaze, form)
     gaze = gaze.where(gaze.is_right_eye == (form.view == "right"))
     times, reach_s = gaze.frame_times_s, 0.5 / form.rate_hz
@@ -152,5 +142,5 @@ def _write_entry(clip: Clip, gaze: Gaze, form: CacheFormat, path: Path, stamp: s
     entry = CachedClip(path, aspect, gaze.is_picture, sorted(shot_starts), point_counts)
     index = {name: value for name, value in vars(entry).items() if name != "path"}
     with whole_file(path.with_suffix(".json"), overwrite=True) as temporary:
-        temporary.write_text(json.dumps({"stamp": stamp, **index}))
+        temporary.write_text(json.dumps({"stamp": current, **index}))
     return entry

@@ -13,7 +13,7 @@ from typing import Any
 
 from gazecast.errors import GazecastError
 from gazecast.gaze.datasets import Clip
-from gazecast.gaze.evaluate import Protocol, evaluate
+from gazecast.gaze.evaluate import MAIN_METRICS, Protocol, evaluate
 from gazecast.gaze.evaluate.targets import read_targets
 from gazecast.media.files import check_output_folder, naming_write_errors, whole_folder
 from gazecast.predict.record import Preprocessing, model_folder
@@ -24,7 +24,6 @@ from gazecast.training.options import TrainOptions
 from gazecast.training.runner import History, Runner, Stage, is_first_process, uses_gpu
 
 _PLAN_FILE = "plan.json"
-_REPORTED_METRICS = ("cc", "nss", "auc", "sim", "kl")
 
 
 @dataclass(frozen=True)
@@ -112,11 +111,11 @@ class Run:
             map(_named_by_path, clips),
             model=model,
             protocol=protocol,
-            metrics=_REPORTED_METRICS,
+            metrics=MAIN_METRICS,
             references=False,
             progress=partial(self.reporter.progress, "scoring"),
         ).mean
-        return {name: round(float(mean[name]), 4) for name in _REPORTED_METRICS}
+        return {name: round(float(mean[name]), 4) for name in MAIN_METRICS}
 
     @contextmanager
     def finishing(self, histories: Mapping[str, History]) -> Iterator[Path]:

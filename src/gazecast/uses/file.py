@@ -12,8 +12,9 @@ from gazecast.errors import GazecastError
 from gazecast.media import ReadOptions, Video, VideoInfo
 from gazecast.media.files import naming_write_errors, whole_file, whole_folder
 from gazecast.predict import Model, Prediction, PredictionStream, map_size, predict_frames
+from gazecast.progress import Progress
 from gazecast.uses import maps as map_writers
-from gazecast.uses.job import Name, Progress, check_distinct, followed, inputs_of, remarks
+from gazecast.uses.job import Name, check_distinct, followed, inputs_of, remarks
 from gazecast.uses.overlay import Sink, is_picture_overlay, picture_overlay, video_overlay
 from gazecast.uses.track import TrackWriter
 

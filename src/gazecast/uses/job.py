@@ -1,7 +1,7 @@
 """What every job on a file shares: its stream of predictions, its outputs, its progress and its remarks."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -10,11 +10,11 @@ from gazecast.media import Video
 from gazecast.media.files import whole_file
 from gazecast.media.names import STANDARD_INPUT
 from gazecast.predict import Model, Prediction, PredictionStream, predict_frames
+from gazecast.progress import Progress
 from gazecast.uses.saved import with_saved_maps
 from gazecast.uses.stopping import until_ctrl_c
 
 Name = str | Path
-Progress = Callable[[int, int | None], None]
 
 
 def open_stream(video: Video, maps: Name | None, model: Model | Name | None, device: str) -> PredictionStream:

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from gazecast.cli import options
+from gazecast.cli.messages import tell
 
 
 def run(
@@ -93,8 +94,7 @@ def run(
     if csv:
         with whole_file(csv, overwrite=overwrite, inputs=inputs) as temporary:
             write_frame_scores(result, temporary)
-    for note in result.notes:
-        typer.echo(f"gazecast: {note}", err=True)
+    tell(result.notes)
     typer.echo(json.dumps(as_json(result), indent=2, allow_nan=False) if as_object else as_table(result))
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from gazecast.cli import options
+from gazecast.cli.messages import tell
 from gazecast.cli.progress import progress_bar
 from gazecast.errors import GazecastError
 
@@ -55,8 +56,7 @@ def run(
     inputs = [*(file for each in whole.clips for file in each.files), *([boxes] if boxes else [])]
     if output:
         check_output_folder(output, overwrite=overwrite, inputs=[data, *inputs])
-    for note in dataset.notes:
-        typer.echo(f"gazecast: {note}", err=True)
+    tell(dataset.notes)
 
     if draw:
         with progress_bar("Drawing") as progress:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gazecast.cli import options as shared
+from gazecast.cli.messages import tell
 from gazecast.cli.progress import progress_bar
 from gazecast.errors import GazecastError
 
@@ -114,10 +115,7 @@ def run(
                 overwrite=overwrite,
                 progress=progress,
             )
-        for notice in result.notices:
-            typer.echo(f"gazecast: {notice}", err=True)
-        for path in result.outputs:
-            typer.echo(f"Wrote {typer.format_filename(path)}", err=track == "-")
+        tell(result.notices, result.outputs, is_stdout_taken=track == "-")
         return
 
     if maps or overlay or track or right_maps:
@@ -164,8 +162,7 @@ def _parse_size(text: str | None) -> "MapSize":
 
 def _report(summary: "Summary", out: Path) -> None:
     for outcome in summary.outcomes:
-        for line in filter(None, (*outcome.notices, outcome.error)):
-            typer.echo(f"gazecast: {line}", err=True)
+        tell(filter(None, (*outcome.notices, outcome.error)))
     counts = f"{summary.count('done')} done, {summary.count('skipped')} skipped, {summary.count('failed')} failed"
     others = f"; other files ignored: {summary.ignored_count}" if summary.ignored_count else ""
     typer.echo(f"{counts}{others}. Outputs are in {typer.format_filename(out)}")

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from gazecast.cli import options as shared
-from gazecast.cli.editing import Codec, Preset, tell
+from gazecast.cli.editing import Codec, Preset
+from gazecast.cli.messages import tell
 from gazecast.cli.progress import progress_bar
 
 

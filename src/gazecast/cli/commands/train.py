@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from gazecast.cli import options
-from gazecast.cli.progress import Progress, progress_bar
+from gazecast.cli.progress import progress_bar
 from gazecast.errors import GazecastError, needs_extra
+from gazecast.progress import Progress
 
 
 def _option(name: str, metavar: str, text: str) -> Any:

@@ -12,6 +12,7 @@ from gazecast.gaze.analysis.sampling import Floats, evenly, fractions, load_one_
 from gazecast.gaze.datasets import Dataset, Gaze
 from gazecast.gaze.density import grid_shape
 from gazecast.gaze.evaluate.statistics import mean_of_known
+from gazecast.progress import Progress
 from gazecast.tables import cell_error, labels, numbers, read_table, spreadsheet_safe
 
 Boxes = Mapping[str, Mapping[int, Floats]]
@@ -24,9 +25,7 @@ _COLUMNS = ("left", "top", "right", "bottom", "score")
 _LONGEST_SIDE = 800
 
 
-def find_boxes(
-    dataset: Dataset, detect: Detect, frames: int = 120, progress: Callable[[int, int | None], None] | None = None
-) -> Boxes:
+def find_boxes(dataset: Dataset, detect: Detect, frames: int = 120, progress: Progress | None = None) -> Boxes:
     """Run `detect`, from an RGB picture to rows of boxes, on at most `frames` frames spread over the dataset."""
     if frames < 1:
         raise GazecastError(f"--object-frames {frames}: must be 1 or more")

@@ -1,6 +1,5 @@
 """Draws the recorded gaze over a clip, beside the prediction."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import av
@@ -14,6 +13,7 @@ from gazecast.gaze.density import density_from_pixels, grid_shape
 from gazecast.media.files import whole_file
 from gazecast.media.writer import VideoWriter
 from gazecast.predict import Model, Prediction, predict_frames
+from gazecast.progress import Progress
 from gazecast.uses.heat import heat_picture
 from gazecast.uses.overlay import is_picture_overlay
 from gazecast.uses.saved import with_saved_maps
@@ -29,7 +29,7 @@ def draw_gaze(
     maps: str | Path | None = None,
     device: str = "cpu",
     overwrite: bool = False,
-    progress: Callable[[int, int | None], None] | None = None,
+    progress: Progress | None = None,
 ) -> None:
     """Write one clip with its gaze on the left, and the model's or the saved maps on the right."""
     if model is not None and maps is not None:

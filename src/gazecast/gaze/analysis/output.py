@@ -11,6 +11,7 @@ from gazecast.gaze.analysis.agreement import Agreement
 from gazecast.gaze.analysis.boxes import Boxes, write_boxes
 from gazecast.gaze.analysis.persistence import TESTED_LAG_S
 from gazecast.gaze.analysis.study import FEWEST_CLIPS, Finding, Study
+from gazecast.gaze.wording import counted
 from gazecast.media.files import whole_folder
 
 _PLOTS = ("agreement", "centre", "objects", "motion", "persistence")
@@ -23,7 +24,7 @@ def as_json(study: Study) -> dict[str, Any]:
 
 def as_text(study: Study) -> str:
     counts, centre = study.counts, study.centre
-    kinds = [_counted(count, noun) for count, noun in ((counts.videos, "video"), (counts.pictures, "picture")) if count]
+    kinds = [counted(count, noun) for count, noun in ((counts.videos, "video"), (counts.pictures, "picture")) if count]
     people = counts.observers_per_clip
     spread = f"{min(people)} to {max(people)}, median {statistics.median(people):g}"
     lines = [
@@ -81,16 +82,12 @@ def write_study(
             write_boxes(boxes, temporary / "boxes.csv")
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _agreement_line(agreement: Agreement) -> str:
     if agreement.needed is None:
         verdict = "they don't agree"
     else:
         verdict = f"{'enough' if agreement.is_enough else 'not enough'}, it levels off at about {agreement.needed}"
-    clips = _counted(agreement.clips, "clip")
+    clips = counted(agreement.clips, "clip")
     return f"  {clips} with {agreement.observers[-1]} or more: CC {agreement.cc[-1]:.2f}; {verdict}"
 
 
@@ -102,7 +99,7 @@ def _finding_lines(title: str, finding: Finding | None, measure: str, control: s
         "",
         f"Finding {title}: {finding.verdict}",
         f"  {measure}: {shown.format(finding.value)}, against {shown.format(finding.control)} for {control}",
-        f"  higher in {finding.clips_above} of {_counted(finding.clips, 'clip')}",
+        f"  higher in {finding.clips_above} of {counted(finding.clips, 'clip')}",
     ]
     if finding.clips >= FEWEST_CLIPS:
         lines[-1] += f"; 95% interval of the difference {' to '.join(map(shown.format, finding.interval))}"

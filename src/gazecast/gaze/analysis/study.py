@@ -1,7 +1,6 @@
 """Runs the study over a dataset. Each measure is a mean over a clip's frames, and then over clips."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -16,6 +15,7 @@ from gazecast.gaze.analysis.persistence import LAGS_S, TESTED_LAG_S, lag_curves
 from gazecast.gaze.analysis.sampling import Floats, fractions, gaze_elsewhere, generator, load_one_view
 from gazecast.gaze.datasets import Dataset, Gaze, open_dataset
 from gazecast.gaze.evaluate.statistics import interval, mean_of_known
+from gazecast.progress import Progress
 
 FEWEST_CLIPS = 5  # a bootstrap over fewer says little
 CENTRE_CELLS = 40
@@ -87,7 +87,7 @@ class _Observed(NamedTuple):
 
 
 def inspect_dataset(
-    data: Dataset | str | Path, *, boxes: Boxes | None = None, progress: Callable[[int, int | None], None] | None = None
+    data: Dataset | str | Path, *, boxes: Boxes | None = None, progress: Progress | None = None
 ) -> Study:
     """Study a dataset. `boxes`, from `find_boxes` or `read_boxes`, adds the findings about objects."""
     dataset = data if isinstance(data, Dataset) else open_dataset(data)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gazecast.gaze.evaluate.results import Comparison, Evaluation, Scores
 from gazecast.gaze.evaluate.statistics import CONFIDENCE
+from gazecast.gaze.wording import counted
 from gazecast.tables import spreadsheet_safe
 
 _HEADINGS = {"auc_judd": "AUC-J", "auc_borji": "AUC-B", "shuffled_auc": "sAUC", "info_gain": "IG"}
@@ -20,7 +21,7 @@ Row = list[str]
 def as_table(result: Evaluation) -> str:
     frames = sum(map(len, result.targets.values()))
     rows: list[Row | str] = [
-        f"{result.dataset}: {_counted(len(result.targets), 'clip')}, {_counted(frames, 'frame')} scored",
+        f"{result.dataset}: {counted(len(result.targets), 'clip')}, {counted(frames, 'frame')} scored",
         f"protocol {result.protocol.describe()}",
     ]
     if result.dropped:
@@ -45,10 +46,6 @@ def as_table(result: Evaluation) -> str:
         row if isinstance(row, str) else row[0].ljust(width) + "".join(f" {cell:>7}" for cell in row[1:])
         for row in rows
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _heading(label: str, scores: Scores) -> Row:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -15,11 +15,11 @@ from gazecast.gaze.evaluate.protocol import Protocol
 from gazecast.gaze.evaluate.results import Evaluation, Scores
 from gazecast.gaze.evaluate.sources import MapsInMemory, MemorySource, ModelSource, SavedSource, Source
 from gazecast.gaze.evaluate.targets import ClipTargets, ShuffledGaze, read_targets
+from gazecast.progress import Progress
 
 if TYPE_CHECKING:
     from gazecast.predict import Model
 
-Progress = Callable[[int, int | None], None]
 
 _READERS = 4
 

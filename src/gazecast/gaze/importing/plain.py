@@ -4,7 +4,7 @@ import filecmp
 import os
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from gazecast.gaze.importing.rows import gaze_rows
 from gazecast.gaze.importing.trials import nothing_wanted, pick_trial
 from gazecast.media import ReadOptions
 from gazecast.media.files import check_output_file, whole_file
+from gazecast.progress import Progress
 
 
 def import_gaze(
@@ -32,7 +33,7 @@ def import_gaze(
     *,
     name: str | None = None,
     overwrite: bool = False,
-    progress: Callable[[int, int | None], None] | None = None,
+    progress: Progress | None = None,
 ) -> ImportReport:
     """Add `media` and the gaze on it to the folder `dataset`, as `name` (by default the media's own).
 
@@ -79,7 +80,7 @@ def _read_all(
     stimulus: Stimulus,
     options: ImportOptions,
     report: ImportReport,
-    progress: Callable[[int, int | None], None] | None,
+    progress: Progress | None,
 ) -> pd.DataFrame:
     parts: list[pd.DataFrame] = []
     for done, (path, participant) in enumerate(zip(paths, _names_of_files(paths), strict=True), 1):

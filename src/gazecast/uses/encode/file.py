@@ -13,13 +13,14 @@ from gazecast.media.filters import FilterChain
 from gazecast.media.writer import VideoWriter, check_video_output
 from gazecast.media.writer_pictures import Conformer, deepest_format
 from gazecast.predict import Model
+from gazecast.progress import Progress
 from gazecast.uses.arrays import growing_array
 from gazecast.uses.encode.offsets import CellGrid, Offsets, steady_offsets
 from gazecast.uses.encode.options import EncodeOptions
 from gazecast.uses.encode.probe import check_settings
 from gazecast.uses.encode.roi import region_filter
 from gazecast.uses.encoders import choose_encoder
-from gazecast.uses.job import Name, Progress, followed, inputs_of, open_stream, remarks, whole_files
+from gazecast.uses.job import Name, followed, inputs_of, open_stream, remarks, whole_files
 
 Sink = Callable[[Frame, Offsets], None]
 

@@ -10,8 +10,9 @@ from gazecast.errors import GazecastError
 from gazecast.media import ReadOptions, Video, VideoInfo, frame_times, open_video
 from gazecast.media.writer import VideoWriter, check_video_output
 from gazecast.predict import Model
+from gazecast.progress import Progress
 from gazecast.uses.encoders import choose_encoder
-from gazecast.uses.job import Name, Progress, followed, inputs_of, open_stream, remarks, whole_files
+from gazecast.uses.job import Name, followed, inputs_of, open_stream, remarks, whole_files
 from gazecast.uses.reframe.options import ReframeOptions, Size
 from gazecast.uses.reframe.plan import plan_track
 from gazecast.uses.reframe.render import Cropper, preview_picture

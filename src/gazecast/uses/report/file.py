@@ -18,8 +18,9 @@ from gazecast.media import Frame, ReadOptions, Video, VideoInfo, frame_times, op
 from gazecast.media.files import check_output_file, whole_file
 from gazecast.media.writer import VideoWriter
 from gazecast.predict import Model
+from gazecast.progress import Progress
 from gazecast.tables import spreadsheet_safe
-from gazecast.uses.job import Name, Progress, check_distinct, followed, inputs_of, open_stream, remarks, whole_files
+from gazecast.uses.job import Name, check_distinct, followed, inputs_of, open_stream, remarks, whole_files
 from gazecast.uses.report.digest import Digest, shrunk
 from gazecast.uses.report.page import render_page, to_base64
 from gazecast.uses.report.regions import Floats, Region, read_regions, region_shares
