@@ -187,3 +187,10 @@ def test_the_command_refuses_a_stereo_option_for_deepvs(cli, tmp_path):
 def test_options_that_do_not_fit_are_refused(dataset, tmp_path, options, message):
     with pytest.raises(GazecastError, match=message):
         train_stereo(dataset, tmp_path / "model", TrainOptions(**options))
+
+
+@pytest.mark.parametrize("branch", ["spatiotemporal", "depth"])
+def test_a_finished_branch_is_never_the_output(dataset, trained, branch):
+    options = TrainOptions(epochs=0.2, reading=SBS, overwrite=True, cache=dataset.parent / "cache")
+    with pytest.raises(GazecastError, match="is an input"):
+        train_stereo(dataset, trained / branch, options, StereoOptions(**{branch: trained / branch}))

@@ -42,7 +42,8 @@ def train(
     Returns the model's record, with the scores before and after; under DDP, only in the first process.
     """
     options = options or TrainOptions()
-    run = Run(Path(output), options, reporter or Reporter(), started or time.monotonic())
+    models = options.start_from, options.teacher
+    run = Run(Path(output), options, reporter or Reporter(), started or time.monotonic(), models)
     selection = select_clips([data] if isinstance(data, str | Path) else data, options)
     described = describe_data(selection, options.credits)
     torch.manual_seed(options.seed)

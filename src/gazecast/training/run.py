@@ -42,6 +42,7 @@ class Run:
     options: TrainOptions
     reporter: Reporter = field(default_factory=Reporter)
     started: float = field(default_factory=time.monotonic)
+    input_models: Sequence[str | Path | None] = ()
     _clips_read: list[Clip] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
@@ -49,7 +50,7 @@ class Run:
         if not is_first_process():
             self.reporter = Reporter()
             return
-        models = [model_folder(model) for model in (self.options.start_from, self.options.teacher) if model is not None]
+        models = [model_folder(model) for model in self.input_models if model is not None]
         check_output_folder(self.output, overwrite=self.options.overwrite, inputs=models)
         is_unfinished = any(self.checkpoints.glob("*.pt"))
         if self.options.resume and not (self.checkpoints / _PLAN_FILE).exists():

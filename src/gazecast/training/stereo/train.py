@@ -58,7 +58,8 @@ def train_stereo(
         if getattr(options, name) is not None:
             raise GazecastError(f"{flag} is for DeepVS; a stereo model takes branches by --spatiotemporal and --depth")
     preset = stereo_preset(options)
-    run = Run(Path(output), options, reporter or Reporter(), started or time.monotonic())
+    models = stereo.spatiotemporal, stereo.depth
+    run = Run(Path(output), options, reporter or Reporter(), started or time.monotonic(), models)
     selection = select_clips([data] if isinstance(data, str | Path) else data, options)
     described = describe_data(selection, options.credits)
     if not stereo.synthesise_depth:
