@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from fractions import Fraction
+from functools import partial
 from itertools import chain, islice, pairwise, repeat
 from pathlib import Path
 
@@ -15,12 +16,14 @@ from gazecast.media.clock import Clock
 from gazecast.media.decoder import FRAME_PER_PACKET, Decoder
 from gazecast.media.demuxing import Demuxer, real_packets
 from gazecast.media.geometry import Decoded, Geometry, Orientation
-from gazecast.media.h264 import decode_hidden, holds_no_picture, join_to_pictures
 from gazecast.media.info import DEFAULT_RATE, ReadOptions, check_size
 from gazecast.media.pairing import pair_layers
-from gazecast.media.reader import Damage, Reader
+from gazecast.media.reader import Damage, Reader, Wanted
+from gazecast.media.skimming import Skimmer
 from gazecast.media.sources import NOT_A_VIDEO, main_stream, open_source
 from gazecast.media.stereo import VIEW_ID, Packing, StereoTag, read_tag
+from gazecast.media.timecodes import format_time
+from gazecast.media.units import decode_hidden, disposable_test, holds_no_picture, join_to_pictures
 
 _SEEK_FROM_S = 1.0  # an earlier start is reached sooner by decoding
 _CLOCK_SAMPLES = 32
@@ -46,6 +49,9 @@ class ContainerReader(Reader):
             self._decoder = Decoder(
                 stream, threads=options.threads, all_views=self._all_views, is_realtime=self.is_realtime
             )
+            self._skimmer = self._make_skimmer(options)
+            if self._skimmer:
+                stack.callback(self._skimmer.close)
             self._first_packet: av.Packet | None = None
             is_heif = "mif1" in opened.container.metadata.get("compatible_brands", "")
             self._read_first(may_be_picture=holds_pictures or is_heif or format_name in ("gif", "apng"))
@@ -64,6 +70,10 @@ class ContainerReader(Reader):
     @property
     def broken_frames(self) -> int:
         return self._decoder.broken_frames
+
+    def skim(self, wanted: Wanted) -> None:
+        if self._skimmer and self.first.partner is None and not self.first.raw.interlaced_frame:
+            self._skimmer.wanted = wanted
 
     def tap_side_packets(self) -> deque[av.Packet]:
         return self._demuxer.tap()
@@ -95,6 +105,23 @@ class ContainerReader(Reader):
             return None
         clock = self._new_clock()
         return [clock.time_of(stamp, False) for stamp in stamps]
+
+    def _make_skimmer(self, options: ReadOptions) -> Skimmer | None:
+        """Only for a file that can be read again, and whose packets have the times at which they are shown."""
+        context, time_base = self._stream.codec_context, self._stream.time_base
+        if self.path is None or time_base is None or self._demuxer.format_name not in ("mov", "matroska", "flv"):
+            return None
+        is_disposable = disposable_test(context.name, context.extradata)
+        return is_disposable and Skimmer(is_disposable, partial(ContainerReader, self.path, options), float(time_base))
+
+    def _fetch(self, skimmer: Skimmer, stamp: int) -> av.VideoFrame:
+        time_s = stamp * skimmer.tick_s
+        try:
+            return skimmer.fetch(time_s)
+        except Damage as damage:
+            raise GazecastError(
+                f"{self.name}: damaged at {format_time(time_s - self.first.time_s)}: {damage}"
+            ) from damage
 
     def _read_first(self, may_be_picture: bool) -> None:
         wanted = 2 if may_be_picture and not self.is_realtime else 1
@@ -161,12 +188,17 @@ class ContainerReader(Reader):
         self._first_packet = next(packets, None)  # which settles `is_midway`
         if self._first_packet is None:
             return
-        packets = chain([self._first_packet], packets)
+        packets, skimmer = chain([self._first_packet], packets), self._skimmer
+        packets = skimmer.sift(packets) if skimmer else packets
         frames = self._decoder.frames(_numbered(packets) if self._is_raw else packets, self._demuxer.is_midway)
         clock, geometry = self._new_clock(), None
         for left, right in pair_layers(frames) if self._all_views else zip(frames, repeat(None)):
             if geometry is None or left.width != geometry.width or left.height != geometry.height:
                 geometry = self._geometry(left, is_first=geometry is None)
+            if skimmer:
+                for stamp in skimmer.skipped_before(left):
+                    fetch = partial(self._fetch, skimmer, stamp)
+                    yield Decoded(left, geometry, clock.time_of(stamp, False), clock.period_s, fetch=fetch)
             time_s = clock.time_of(None if self._is_raw else left.best_effort_timestamp, left.key_frame)
             picture = Decoded(left, geometry, time_s, clock.period_s)
             if right is not None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
 
@@ -13,6 +13,9 @@ from gazecast.media.geometry import Decoded
 from gazecast.media.stereo import StereoTag, read_tag
 
 CUT_SHORT = "the file is cut short"
+
+Wanted = Callable[[float, float, float], bool]
+"""Whether to decode a frame, from its time, that of the frame before it, and that of the last keyframe."""
 
 
 class Damage(Exception):
@@ -49,6 +52,9 @@ class Reader(ABC):
     def broken_frames(self) -> int:
         """How many frames a live stream has lost."""
         return 0
+
+    def skim(self, wanted: Wanted) -> None:  # noqa: B027 (most sources can't)
+        """From now on, frames that are not wanted may come undecoded. Times are on the container's clock."""
 
     def tap_side_packets(self) -> deque[av.Packet]:
         return deque()

@@ -20,7 +20,7 @@ from gazecast.media.geometry import Decoded
 from gazecast.media.info import ReadOptions, VideoInfo, check_size
 from gazecast.media.live import Pacer
 from gazecast.media.names import PICTURE_SUFFIXES, scheme_of
-from gazecast.media.reader import Damage, Reader
+from gazecast.media.reader import Damage, Reader, Wanted
 from gazecast.media.timecodes import format_time
 
 _ROUNDING_S = 0.0006  # Matroska and FLV keep times in whole milliseconds
@@ -38,6 +38,7 @@ class Video:
         self.source, self.options = source, options
         self.damage: str | None = None
         self._pacer = Pacer()
+        self._first_s = 0.0  # of the first frame given, on the container's clock
         self._frames: Generator[Frame, None, None] | None = None
         with ExitStack() as stack:
             self._reader = stack.enter_context(closing(_open_reader(source, options)))
@@ -72,17 +73,25 @@ class Video:
             raise RuntimeError("tap a Video before iterating it")
         return self._reader.tap_side_packets()
 
+    def skim(self, wanted: Wanted) -> None:
+        """Save time by leaving frames undecoded where that is possible, unless `wanted` asks for them.
+
+        All frames still come, and one that was passed over is decoded, slowly, if its pixels are asked for.
+        """
+        if self._second is None and not self.options.keep_partial:  # which must know just where damage begins
+            self._reader.skim(lambda *times_s: wanted(*(time_s - self._first_s for time_s in times_s)))
+
     def close(self) -> None:
         """Release the source. No other thread may be reading it."""
         self._close_readers()
 
     def _read(self) -> Generator[Frame, None, None]:
-        count, first_s, reached_s = 0, 0.0, self.info.origin_s + (self.options.start_s or 0)
+        count, reached_s = 0, self.info.origin_s + (self.options.start_s or 0)
         try:
             for picture in self._pictures():
                 if count == 0:
-                    first_s = picture.time_s
-                yield Frame(count, picture.time_s - first_s, picture, self._display)
+                    self._first_s = picture.time_s
+                yield Frame(count, picture.time_s - self._first_s, picture, self._display)
                 count, reached_s = count + 1, picture.time_s + picture.duration_s
         except Damage as damage:
             place = f"{format_time(reached_s - self.info.origin_s)}, after {count} frames"

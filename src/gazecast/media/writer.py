@@ -203,6 +203,8 @@ class VideoWriter:
 
 def _stored_time_s(frame: "Frame") -> float:
     """The frame's time on the clock of the sound packets. `source_time_s` has that clock's jumps taken out."""
+    if not frame.is_decoded:  # only a clock without jumps is skimmed
+        return frame.source_time_s
     stamp, tick = frame.raw.pts, frame.raw.time_base
     stored_s = frame.source_time_s if stamp is None or tick is None else float(stamp * tick)
     return stored_s if abs(stored_s - frame.source_time_s) > LEAST_JUMP_S else frame.source_time_s

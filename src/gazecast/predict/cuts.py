@@ -31,6 +31,7 @@ _JUMP = 1.3  # A cut changes the picture this many times as much as the frames b
 _MEMORY_S = 0.25  # How fast the recent change is forgotten. It spans repeated frames, as in animation.
 _LONGEST_FLASH_S = 0.25
 _SAME_SHOT = 0.41
+_SURELY_SAME_SHOT = 0.5
 _BLOCK = 9
 _REACH = (1, 2)  # Of each block's own motion, in thumbnail pixels down and across.
 
@@ -45,6 +46,7 @@ class Cuts(NamedTuple):
     recent_change: float = 0.0
     shown: Thumbnail | None = None  # The last frame that was not blank, if it may yet go on,
     shown_s: float = -math.inf  # and its time.
+    recent_leap: float = 0.0  # As `recent_change`, across frames that were not seen.
 
     def after(self, thumbnail: Thumbnail, time_s: float) -> "Cuts":
         """Take in the next frame, in grey at about 64 × 36 and always at one size. The first frame is not a cut."""
@@ -52,9 +54,7 @@ class Cuts(NamedTuple):
         shown, shown_s = (self.shown, self.shown_s) if is_blank else (thumbnail, time_s)
         if self.previous is None:
             return Cuts(False, False, thumbnail, time_s, 0.0, shown, shown_s)
-        change = int(np.abs(np.subtract(thumbnail, self.previous, dtype=np.int16)).sum()) / thumbnail.size
-        # However far apart frames are, the change between the last two is a guide to the next.
-        recent = self.recent_change * math.exp(-min(abs(time_s - self.time_s), _MEMORY_S / 4) / _MEMORY_S)
+        change, recent = _change(self.previous, thumbnail), self.recent_change * _fading(time_s - self.time_s)
         is_sudden = change > max(_LEAST_CHANGE, _JUMP * recent)
         if is_blank:
             is_cut = is_fresh = is_sudden and int(thumbnail.max()) < _DARK and _range(self.previous) >= _FULL_RANGE
@@ -65,9 +65,23 @@ class Cuts(NamedTuple):
             is_other = self.shown is None or likeness(self.shown, thumbnail) < _SAME_SHOT
             is_cut = is_other and change > _LEAST_CHANGE and _range(thumbnail) >= _FULL_RANGE
             is_fresh = is_other or self.time_s - self.shown_s > _LONGEST_FLASH_S
-        # One frame raises the bar only so far, lest a flash hide a cut that follows it.
-        recent = recent if is_cut else max(recent, min(change, 2 * recent + 8))
-        return Cuts(is_cut, is_fresh, thumbnail, time_s, recent, shown, shown_s)
+        recent = recent if is_cut else _raised(recent, change)
+        return Cuts(is_cut, is_fresh, thumbnail, time_s, recent, shown, shown_s, 0.0 if is_cut else self.recent_leap)
+
+    def across(self, thumbnail: Thumbnail, time_s: float, unseen: int) -> "Cuts | None":
+        """As `after`, for a frame that follows `unseen` others. None if they must be seen: a cut may be among them."""
+        if self.previous is None:
+            return None
+        change, is_blank = _change(self.previous, thumbnail), _range(thumbnail) < _BLANK_RANGE
+        fading = _fading((time_s - self.time_s) / (unseen + 1)) ** (unseen + 1)
+        leap = self.recent_leap * math.sqrt(fading)
+        if is_blank == (self.shown is self.previous) or (is_blank and change > _LEAST_CHANGE):
+            return None
+        if change > max(_LEAST_CHANGE, _JUMP * leap) and likeness(self.previous, thumbnail) < _SURELY_SAME_SHOT:
+            return None
+        recent = _raised(self.recent_change * fading, change / (unseen + 1))
+        shown, shown_s = (self.shown, self.shown_s) if is_blank else (thumbnail, time_s)
+        return Cuts(False, False, thumbnail, time_s, recent, shown, shown_s, _raised(leap, change))
 
 
 def likeness(before: Thumbnail, after: Thumbnail) -> float:
@@ -86,6 +100,20 @@ def likeness(before: Thumbnail, after: Thumbnail) -> float:
     blocks = (rows, height, columns, width)
     matches = np.einsum("srhcw,rhcw->src", shifted.reshape(-1, *blocks), other.reshape(blocks))
     return float(matches.max(axis=0).sum() / (np.sum(one**2 + other**2) / 2 + 1e-6))
+
+
+def _change(before: Thumbnail, after: Thumbnail) -> float:
+    return int(np.abs(np.subtract(after, before, dtype=np.int16)).sum()) / after.size
+
+
+def _fading(interval_s: float) -> float:
+    """However far apart frames are, the change between the last two is a guide to the next."""
+    return math.exp(-min(abs(interval_s), _MEMORY_S / 4) / _MEMORY_S)
+
+
+def _raised(recent: float, change: float) -> float:
+    """One frame raises the bar only so far, lest a flash hide a cut that follows it."""
+    return max(recent, min(change, 2 * recent + 8))
 
 
 def _range(thumbnail: Thumbnail) -> int:

@@ -64,7 +64,9 @@ class Model:
         footage = Footage(rgb.shape[1], rgb.shape[0], is_picture, right is not None)
         size = map_size(footage.width, footage.height, size)
         before = state if state is not None and (state.footage, state.size) == (footage, size) else None
-        work, scheduled = schedule(self.network, before.schedule if before else Schedule(), frame, time_s, footage)
+        scheduled = before.schedule if before else Schedule()
+        cuts = scheduled.cuts.after(frame.thumbnail(), time_s)
+        work, scheduled = schedule(self.network, scheduled, frame, cuts, footage)
         map, recurrence = advance(self.network, before.recurrence if before else None, work, size, is_picture)
         return map, State(work.is_cut or before is not state, footage, size, scheduled, recurrence)
 

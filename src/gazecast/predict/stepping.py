@@ -1,12 +1,12 @@
 """The one stepping logic behind all three levels, in two halves that can run side by side.
 
-`schedule` looks at the footage: it finds cuts and bars, and decides which frames the network sees.
+`schedule` looks at the footage: it finds bars, and decides which frames the network sees.
 `advance` runs the network on those, and blends a map for every frame. Both are pure: state in, state out.
 """
 
 import math
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +18,6 @@ from gazecast.predict.network import Images, Network
 
 _MAX_TICKS_A_FRAME = 4
 _EARLIEST_S = 0.019  # A frame this much before a tick can serve it: just under half a frame at 25 fps.
-
-
-class Viewable(Scalable, Protocol):
-    """What stepping needs of a frame."""
-
-    def thumbnail(self) -> Pixels: ...
 
 
 class Footage(NamedTuple):
@@ -66,20 +60,23 @@ class Recurrence(NamedTuple):
     disparity: NDArray[np.float32] | None
 
 
+def tick_at(elapsed_s: float, interval_s: float, rate_hz: float) -> int:
+    """The last tick due by a frame that comes `elapsed_s` into its shot, and `interval_s` after the frame before."""
+    return math.floor((elapsed_s + min(0.48 * interval_s, _EARLIEST_S)) * rate_hz)
+
+
 def schedule(
-    network: Network, before: Schedule, frame: Viewable, time_s: float, footage: Footage
+    network: Network, before: Schedule, frame: Scalable, cuts: Cuts, footage: Footage
 ) -> tuple[Work, Schedule]:
-    """Take in the next frame, and scale it for the network if a tick falls on it."""
-    timing = network.record.preprocessing
-    cuts = before.cuts.after(frame.thumbnail(), time_s)
+    """Take in the next frame, with the cut detector's state after it. Scale it if a tick falls on it."""
+    timing, time_s = network.record.preprocessing, cuts.time_s
     interval_s = time_s - before.cuts.time_s
     is_cut = before.tick >= 0 and (cuts.is_cut or interval_s < 0)
     is_new_shot = is_cut or cuts.is_fresh or before.tick < 0
     start_s, last_tick = (time_s, -1) if is_new_shot else (before.shot_start_s, before.tick)
 
     elapsed_s = time_s - start_s
-    early_s = 0.0 if is_new_shot else min(0.48 * interval_s, _EARLIEST_S)
-    tick = max(last_tick, math.floor((elapsed_s + early_s) * timing.rate_hz))
+    tick = 0 if is_new_shot else max(last_tick, tick_at(elapsed_s, interval_s, timing.rate_hz))
     # A tick's map is of the gaze `lead_s` later, so this frame lies between the last two maps.
     share = min(max((elapsed_s - timing.lead_s) * timing.rate_hz - tick + 1, 0.0), 1.0) if timing.lead_s else 1.0
     if tick == last_tick:

@@ -17,7 +17,8 @@ from gazecast.predict.background import Background
 from gazecast.predict.maps import Map, map_size
 from gazecast.predict.model import Model, load_model
 from gazecast.predict.network import Network
-from gazecast.predict.stepping import Footage, Schedule, Work, advance, schedule
+from gazecast.predict.shots import with_cuts
+from gazecast.predict.stepping import Footage, Schedule, Work, advance, schedule, tick_at
 
 Stage = Callable[[Iterable[Any]], Iterable[Any]]
 
@@ -103,11 +104,13 @@ def predict_frames(
     options: ReadOptions = ReadOptions(),  # noqa: B008
     device: str = "cpu",
     threads: int | None = None,
+    skim: bool = False,
 ) -> PredictionStream:
     """Predict one map for each frame of a file, folder of frames, live source or opened `Video`.
 
     With no `model`, stereo footage gets the shipped "stereo" model and all else "default". `device` and `threads`
     are for a model that is not yet loaded. `size` is the maps' (width, height), or their width alone.
+    `skim` is faster if you need few of the frames' pixels, as it leaves out decoding that the maps don't need.
     """
     video = open_video(source, options) if isinstance(source, str | Path) else source
     try:
@@ -121,16 +124,29 @@ def predict_frames(
         raise
     footage = Footage(info.width, info.height, info.is_picture, info.stereo is not None)
     stages: list[Stage] = [
-        partial(_scheduled, model.network, footage),
+        partial(_scheduled, model.network, footage, video if skim else None),
         partial(_predicted, model.network, footage, size),
     ]
     return PredictionStream(video, stages, size, closes_video=video is not source)
 
 
-def _scheduled(network: Network, footage: Footage, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Work]]:
-    state = Schedule()
-    for frame in frames:
-        work, state = schedule(network, state, frame, frame.time_s, footage)
+def _scheduled(
+    network: Network, footage: Footage, skimmed: Video | None, frames: Iterable[Frame]
+) -> Iterator[tuple[Frame, Work]]:
+    state, rate_hz = Schedule(), network.record.preprocessing.rate_hz
+
+    def expects_tick(time_s: float, before_s: float, keyframe_s: float) -> bool:
+        def is_due(start_s: float) -> bool:
+            earlier, later = (tick_at(each - start_s, time_s - before_s, rate_hz) for each in (before_s, time_s))
+            return later > earlier
+
+        # Encoders mostly put a keyframe on a cut, from which ticks will be counted once the cut has been found.
+        return is_due(state.shot_start_s) or (keyframe_s > state.cuts.time_s and is_due(keyframe_s))
+
+    if skimmed is not None:
+        skimmed.skim(expects_tick)
+    for frame, cuts in with_cuts(frames):
+        work, state = schedule(network, state, frame, cuts, footage)
         yield frame, work
 
 

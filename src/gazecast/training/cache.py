@@ -17,7 +17,7 @@ from gazecast.gaze.density import density_from_pixels
 from gazecast.media.cores import usable_cores
 from gazecast.media.files import whole_file
 from gazecast.media.stamps import digest, stamp
-from gazecast.predict.cuts import Cuts
+from gazecast.predict.shots import with_cuts
 from gazecast.progress import Progress
 
 _VERSION = 1
@@ -122,11 +122,10 @@ def _write_entry(clip: Clip, gaze: Gaze, form: CacheFormat, path: Path, current:
     times, reach_s = gaze.frame_times_s, 0.5 / form.rate_hz
     point_times = times[gaze.frame]
     sample = np.zeros((), form.sample_type)
-    cuts, shot_starts = Cuts(), {0}
+    shot_starts = {0}
     point_counts: list[int] = []
     with whole_file(path, overwrite=True) as temporary, temporary.open("wb") as file, clip.open() as video:
-        for frame in video:
-            cuts = cuts.after(frame.thumbnail(), frame.time_s)
+        for frame, cuts in with_cuts(video):
             if cuts.is_cut and len(point_counts) < len(wanted):
                 shot_starts.add(len(point_counts))
             while len(point_counts) < len(wanted) and wanted[len(point_counts)] == frame.index:

@@ -64,7 +64,9 @@ def predict_file(
     outputs = _name_outputs(maps, right_maps, overlay, track)
     notices: list[str] = []
     with ExitStack() as files:
-        with predict_frames(source, model=model, device=device, options=options) as stream, ExitStack() as writers:
+        skim = bool(outputs) and overlay is None
+        stream = predict_frames(source, model=model, device=device, options=options, skim=skim)
+        with stream, ExitStack() as writers:
             info = stream.info
             outputs = outputs or _name_outputs(None, None, default_overlay_path(info), None)
             for output in outputs:

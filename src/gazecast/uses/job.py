@@ -17,10 +17,12 @@ from gazecast.uses.stopping import until_ctrl_c
 Name = str | Path
 
 
-def open_stream(video: Video, maps: Name | None, model: Model | Name | None, device: str) -> PredictionStream:
+def open_stream(
+    video: Video, maps: Name | None, model: Model | Name | None, device: str, *, skim: bool = False
+) -> PredictionStream:
     """The predictions for an open video: read from saved `maps` if they are named, and otherwise made by `model`."""
     if maps is None:
-        return predict_frames(video, model=model, device=device)
+        return predict_frames(video, model=model, device=device, skim=skim)
     if model is not None:
         raise GazecastError(f"{maps}: saved maps take the place of a model; give --maps or --model, not both")
     return with_saved_maps(video, maps)

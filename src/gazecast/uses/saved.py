@@ -14,8 +14,8 @@ from gazecast.errors import GazecastError
 from gazecast.media import PICTURE_SUFFIXES, Frame, ReadOptions, Video, frame_times, open_video
 from gazecast.media.pictures import numbered_frames
 from gazecast.predict import Prediction, PredictionStream, map_size, resize_map
-from gazecast.predict.cuts import Cuts
 from gazecast.predict.maps import Map, normalise
+from gazecast.predict.shots import with_cuts
 
 _LARGEST_STREAMED_WIDTH = 320
 
@@ -150,12 +150,11 @@ def with_saved_maps(
 
 
 def _paired(maps: SavedMaps, size: tuple[int, int], name: str, frames: Iterable[Frame]) -> Iterator[Prediction]:
-    cuts = Cuts()
-    for count, (frame, map) in enumerate(zip_longest(frames, maps)):
-        if frame is None or map is None:
-            found = count if frame is None else "more"
+    for count, (seen, map) in enumerate(zip_longest(with_cuts(frames), maps)):
+        if seen is None or map is None:
+            found = count if seen is None else "more"
             raise GazecastError(f"{maps.path}: holds {len(maps)} maps, but {name} has {found} frames")
-        cuts = cuts.after(frame.thumbnail(), frame.time_s)
+        frame, cuts = seen
         yield Prediction(frame, map if map.shape[::-1] == size else resize_map(map, *size), cuts.is_cut)
 
 

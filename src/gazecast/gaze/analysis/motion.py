@@ -14,7 +14,7 @@ from gazecast.gaze.datasets import Clip, Gaze
 from gazecast.gaze.density import GRID_WIDTH, SIGMA, grid_shape
 from gazecast.gaze.evaluate.statistics import mean_of_known
 from gazecast.media import Frame
-from gazecast.predict.cuts import Cuts
+from gazecast.predict.shots import with_cuts
 
 TENTHS = 10
 _FRAMES = 16
@@ -78,9 +78,8 @@ def _speeds(clip: Clip, gaze: Gaze, frames: set[int]) -> Iterator[tuple[int, Gre
 
 
 def _frames_with_shots(clip: Clip) -> Iterator[tuple[Frame, int]]:
-    cuts, shot_start = Cuts(), 0
+    shot_start = 0
     with clip.open() as video:
-        for frame in video:
-            cuts = cuts.after(frame.thumbnail(), frame.time_s)
+        for frame, cuts in with_cuts(video):
             shot_start = frame.index if cuts.is_cut else shot_start
             yield frame, shot_start

@@ -51,7 +51,7 @@ class ModelSource(Source):
             name = "stereo" if video.info.stereo else "default"
             if self._given is None and name not in self._shipped:
                 self._shipped[name] = load_model(name, self._device)
-            with predict_frames(video, model=self._given or self._shipped[name]) as stream:
+            with predict_frames(video, model=self._given or self._shipped[name], skim=True) as stream:
                 seen = 0
                 for target in clip.targets:
                     while seen <= target.frame:

@@ -70,7 +70,7 @@ def reframe_file(
             places = whole_files(output, preview, track, overwrite=overwrite, inputs=inputs_of(video, maps, from_track))
             output_place, preview_place, track_place = stack.enter_context(places)
             if from_track is None:
-                with open_stream(video, maps, model, device) as stream:
+                with open_stream(video, maps, model, device, skim=True) as stream:
                     path = plan_track(followed(stream, progress), info, framing)
             else:
                 path = read_track(from_track, info, frame_times(source, options))
