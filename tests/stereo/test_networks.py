@@ -91,10 +91,10 @@ def test_correlation_agrees_with_the_obvious_one(steps_x, steps_y, step, stride_
     torch.testing.assert_close(layer(left, right), slow_correlation(left, right, offsets, stride_x))
 
 
-def test_an_untrained_fast_fusion_only_softens_the_2d_map():
+def test_an_untrained_fast_fusion_only_spreads_the_2d_map():
     maps = torch.rand(2, 3, 16 * 24).mul(5).softmax(-1).view(2, 3, 16, 24)
     fused, _ = Fusion("fast")(maps, torch.rand(2, 3, 20, 30))
-    torch.testing.assert_close(fused.exp(), maps**0.8 / (maps**0.8).sum((2, 3), keepdim=True))
+    torch.testing.assert_close(fused.exp(), 0.75 * maps + 0.25 / (16 * 24))
 
 
 @pytest.mark.parametrize("preset", ["paper", "fast"])

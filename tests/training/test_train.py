@@ -30,8 +30,10 @@ EAGER_FLAGS = [*SMALL_FLAGS, "--set=rate=1e-3", "--set=wild_share=0"]
 
 
 @pytest.mark.parametrize("size", [(192, 320), (320, 192), (160, 384)])
-def test_the_shipped_graph_computes_what_pytorch_does(size):
-    step, graph = Step(load_deepvs("default")[0]).eval(), load_model().network
+def test_the_shipped_graph_computes_what_pytorch_does_but_for_its_8_bits(size, tmp_path):
+    network, record = load_deepvs("default")
+    export_deepvs(network, PRESETS[record.preset], tmp_path)  # With no corpus, it stays in floating point.
+    step, graph, shipped = Step(network).eval(), load_model(tmp_path).network, load_model().network
     pictures = footage.pictures(5, size[1], size[0], rate=6)
     state, memory = torch.zeros(1, graph.record.state_channels, size[0] // 16, size[1] // 16), None
     for tick in range(1, 5):
@@ -39,15 +41,18 @@ def test_the_shipped_graph_computes_what_pytorch_does(size):
         output = graph.tick({"frame": frame}, {"frame": past}, context, memory)
         with torch.no_grad():
             expected, state = step(*map(torch.tensor, (frame[None], past[None], context)), state)
+        rounded = shipped.tick({"frame": frame}, {"frame": past}, context, memory)
         memory = output.memory
         np.testing.assert_allclose(output.map, expected[0], rtol=5e-3)
-        np.testing.assert_allclose(memory, state, atol=2e-3)
+        np.testing.assert_allclose([memory, rounded.memory], [state, state], atol=2e-3)
+        assert np.corrcoef(rounded.map.ravel(), expected.ravel())[0, 1] > 0.99
 
 
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
         ("teacher", {"backbone": "vit_small_patch14_dinov2.lvd142m"}),
+        ("fast", {}),
         ("fast", {"subnets": "motion"}),
         ("fast", {"subnets": "objectness", "lstm": False}),
     ],
@@ -135,7 +140,7 @@ def test_clips_of_two_observers_and_of_the_same_name_are_all_scored(make_dataset
 def test_a_killed_run_resumes_and_finishes(cli, make_dataset, tmp_path):
     model = tmp_path / "tuned"
     arguments = ["train", make_dataset(tmp_path / "data"), "-o", model, "--epochs", 0.2, *SMALL_FLAGS]
-    arguments += ["--set", "lstm_epochs=6"]
+    arguments += ["--from", "default", "--preset", "fast", "--set", "lstm_epochs=6"]
     process = subprocess.Popen([sys.executable, "-m", "gazecast", *map(str, arguments)], stderr=subprocess.DEVNULL)
     while process.poll() is None and not (tmp_path / "tuned.checkpoints" / "om-cnn.pt").exists():
         time.sleep(0.02)
@@ -149,11 +154,11 @@ def test_a_killed_run_resumes_and_finishes(cli, make_dataset, tmp_path):
 
 def test_two_processes_share_the_steps_and_give_a_working_model(cli, make_dataset, tmp_path):
     data, model = make_dataset(tmp_path / "data"), tmp_path / "tuned"
-    done = cli("train", data, "-o", model, "--processes", 2, "--epochs", 3, *EAGER_FLAGS)
+    done = cli("train", data, "-o", model, "--processes", 2, "--epochs", 6, *EAGER_FLAGS)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Wrote") == 1
     record = ModelRecord.read(model)
-    assert record.training["stages"]["om-cnn"]["steps"] == 3 * 48 // (4 * 2)
+    assert record.training["stages"]["om-cnn"]["steps"] == 6 * 48 // (4 * 2)
     assert record.scores["after"]["cc"] > record.scores["before"]["cc"] + 0.1
 
 
@@ -166,6 +171,25 @@ def test_pictures_alone_can_be_trained_on(tmp_path):
     assert list(record.training["stages"]) == ["om-cnn"]
     assert (record.scores["on"], len(record.scores["clips"])) == ("validation", 1)
     assert record.scores["after"]["kl"] < record.scores["before"]["kl"]
+
+
+def test_the_cue_is_fitted_only_on_video_that_the_first_stage_has_not_seen(make_dataset, tmp_path):
+    data = make_dataset(tmp_path / "data", spot=(0.95, 0.5))
+    Image.fromarray(footage.picture()).save(data / "still.png")
+    (data / "still.csv").write_text("observer,x,y\n0,48,38\n")
+
+    def trained(name, options):
+        record = train(data, tmp_path / name, replace(options, hold_out=False))
+        return list(record.training["stages"]), load_deepvs(tmp_path / name)[0].cue.weights
+
+    shipped = load_deepvs("default")[0].cue.weights
+    stages, fitted = trained(
+        "apart", replace(QUICK, settings=SMALL | {"picture_share": 1, "lstm_epochs": 6, "lstm_rate": 0.04})
+    )
+    assert stages == ["om-cnn", "motion-cue"]
+    assert fitted[0, 3] > shipped[0, 3] + 0.1  # These viewers have no liking for the middle.
+    stages, borrowed = trained("mixed", replace(QUICK, motion_weights=tmp_path / "apart" / "weights.safetensors"))
+    assert stages == ["om-cnn"] and torch.equal(borrowed, fitted)
 
 
 def test_both_stages_of_the_paper_preset_lower_the_loss_on_a_real_clip(shared, tmp_path):
@@ -191,15 +215,15 @@ def test_both_stages_of_the_paper_preset_lower_the_loss_on_a_real_clip(shared, t
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"preset": "huge"}, "choose fast, teacher, paper"),
-        ({"preset": "fast", "start_from": "default"}, "give one of them"),
+        ({"preset": "huge"}, "choose fast, lean, teacher, paper"),
+        ({"preset": "paper", "start_from": "default"}, "needs --preset without --from"),
         ({"minutes": 1}, "give one of them"),
         ({"epochs": -1}, "above 0"),
         ({"settings": {"colour": 1}}, "no such setting"),
         ({"settings": {"batch": "1.5"}}, "whole number"),
         ({"settings": {"keep": "2"}}, "to 1"),
         ({"settings": {"dropout": "some"}}, "centre, plain, none"),
-        ({"settings": {"subnets": "motion"}}, "need --preset"),
+        ({"settings": {"lstm": "true"}}, "use --preset fast"),
         ({"resume": True}, "no unfinished run"),
         ({"start_from": "nowhere"}, "nowhere: not a model folder"),
     ],
@@ -214,7 +238,7 @@ def test_bad_options_are_refused_before_anything_is_written(make_dataset, tmp_pa
 def test_weights_that_do_not_fit_their_record_are_refused(tmp_path):
     folder = shutil.copytree(load_model().folder, tmp_path / "model")
     record = json.loads((folder / "model.json").read_text())
-    record["network"]["lstm_channels"] = 7
+    record["network"]["coarse_channels"][0] = 7
     (folder / "model.json").write_text(json.dumps(record))
     with pytest.raises(GazecastError, match="damaged"):
         load_deepvs(folder)

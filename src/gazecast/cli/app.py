@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import os
 import pkgutil
 import signal
 import sys
@@ -41,6 +42,7 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     atexit.register(gc.freeze)  # Spares the collections at exit, which take a fifth of a short run.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our matrices are small, and its idle threads spin.
     # Unwinding lets unfinished outputs remove themselves. Windows has no SIGHUP, and nohup has it ignored.
     for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(stop) == signal.SIG_DFL:

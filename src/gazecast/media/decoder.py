@@ -32,7 +32,7 @@ class Decoder:
             context = av.CodecContext.create(_ALPHA_DECODERS[context.name], "r")  # type: ignore[assignment]
         # A thread for each frame would hold a camera's pictures back by as many frames.
         context.thread_type = "SLICE" if is_realtime else "AUTO"
-        context.thread_count = threads or min(usable_cores() + 1, _MOST_THREADS)
+        context.thread_count = threads or min(usable_cores() + 2, _MOST_THREADS)
         context.options = {"max_pixels": str(DECODER_MAX_PIXELS), "err_detect": _STRICT.get(context.name, "0")}
         if all_views and context.name == "hevc":
             context.options["view_ids"] = "-1"

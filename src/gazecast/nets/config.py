@@ -18,7 +18,7 @@ class DeepVSConfig:
     masked_layers: int = 6
     temporal_channels: int = 128
     coarse_channels: tuple[int, ...] = (512, 256, 128, 128)
-    fine_channels: tuple[int, ...] = (512, 512, 256, 128)
+    fine_channels: tuple[int, ...] = (512, 512, 256, 128)  # with none, the coarse map is the OM-CNN's last
     lstm_channels: int = 128
     forget_limit: float = 1.0
     # What a small network needs to learn from little data: batch normalisation, the difference of the two frames,
@@ -27,6 +27,7 @@ class DeepVSConfig:
     # A map of video is raised to the power `sharpness` and weighted by exp(-centre_prior (x² + y²)), x and y in -1..1.
     sharpness: float = 1.0
     centre_prior: float = 0.0
+    cue: bool = False  # reweight a map of video by measured motion
 
     # The paper's ablations.
     subnets: Literal["both", "objectness", "motion"] = "both"
@@ -54,6 +55,8 @@ FAST = DeepVSConfig(
     forget_limit=0.9,
     refined=True,
 )
+
+LEAN = replace(FAST, subnets="objectness", fine_channels=(), lstm=False, cue=True)
 
 TEACHER = replace(
     FAST,

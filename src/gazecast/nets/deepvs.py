@@ -13,13 +13,18 @@ from torch import Tensor, nn
 
 from gazecast.nets.config import DeepVSConfig
 from gazecast.nets.convlstm import Dropout, SSConvLSTM
+from gazecast.nets.cue import STATE_CHANNELS as CUE_STATE_CHANNELS
+from gazecast.nets.cue import MotionCue
+from gazecast.nets.flow import Motion, measure_motion
 from gazecast.nets.layers import (
+    SETTLING_TIMES_S,
     MapDecoder,
     conv_block,
     log_min_max_map,
     log_softmax_map,
     min_max,
     resize,
+    settling,
     squared_offsets,
     xavier_initialise,
 )
@@ -28,7 +33,6 @@ from gazecast.nets.objectness import TimmObjectness, YoloObjectness
 GRID_STRIDE = 16
 MAP_STRIDE = 4
 CONTEXT_CHANNELS = 16
-SETTLING_TIMES_S = (0.4, 2.5)
 DIFFERENCE_GAIN = 4.0
 
 
@@ -105,11 +109,9 @@ class ViewingContext(nn.Module):
         self.mix = nn.Conv2d(3 * (2 + len(SETTLING_TIMES_S)), CONTEXT_CHANNELS, 1)
 
     def forward(self, context: Tensor, like: Tensor) -> Tensor:
-        is_still, age_s = context[:, :1], context[:, 1:]
-        settling = [(1 - is_still) * torch.exp(-age_s / time_s) for time_s in SETTLING_TIMES_S]
-        offsets = squared_offsets(like)
+        is_still, offsets = context[:, :1], squared_offsets(like)
         planes = torch.cat([4 * offsets, torch.ones_like(offsets[:, :1])], 1)
-        factors = [torch.ones_like(is_still), is_still, *settling]
+        factors = [torch.ones_like(is_still), is_still, *settling(context)]
         return self.mix(torch.cat([planes * factor[:, :, None, None] for factor in factors], 1))
 
 
@@ -118,6 +120,7 @@ class OMCNNOutput(NamedTuple):
     features: Tensor  # FO
     coarse: Tensor | None  # S_c, as a log density
     fine_values: Tensor  # S_f, before it is normalised
+    motion: Motion | None  # for the motion cue
 
 
 class OMCNN(nn.Module):
@@ -127,8 +130,8 @@ class OMCNN(nn.Module):
         super().__init__()
         self.config = config
         self.to_log_map = log_softmax_map if config.refined else log_min_max_map
-        self.context = ViewingContext() if config.refined else None
-        channels = CONTEXT_CHANNELS if config.refined else 0
+        self.context = ViewingContext() if config.refined and config.fine_channels else None
+        channels = CONTEXT_CHANNELS if self.context else 0
         if config.subnets != "motion":
             self.objectness = (
                 YoloObjectness()
@@ -149,30 +152,34 @@ class OMCNN(nn.Module):
                 taps, [config.temporal_channels] * len(taps), [1] * len(taps), 3, config.refined
             )
             channels += self.temporal_fn.out_channels
-        self.fine_inference = InferenceModule(channels, config.fine_channels, config.refined)
+        if config.fine_channels:
+            self.fine_inference = InferenceModule(channels, config.fine_channels, config.refined)
         for name, child in self.named_children():
             if name != "objectness":
                 xavier_initialise(child)
 
     def forward(self, frames: Tensor, past_frames: Tensor, context: Tensor) -> OMCNNOutput:
         grid = [side // GRID_STRIDE for side in frames.shape[-2:]]
-        spatial = coarse = mask = None
+        spatial = coarse = None
         parts = []
         if self.config.subnets != "motion":
             spatial = self.spatial_fn(self.objectness(frames), grid)
-            coarse = self.to_log_map(self.coarse_inference(spatial)[1])
-            mask = cross_net_mask(coarse, self.config.gamma) if self.config.gamma < 1 else None
+            features, fine_values = self.coarse_inference(spatial)
+            coarse = self.to_log_map(fine_values) if self.config.fine_channels else None
             parts.append(spatial)
         if self.config.subnets != "objectness":
+            mask = cross_net_mask(coarse, self.config.gamma) if coarse is not None and self.config.gamma < 1 else None
             parts.append(self.temporal_fn(self.motion(frames, past_frames, mask), grid))
         if self.context is not None:
             parts.append(self.context(context, parts[0]))
-        features, fine_values = self.fine_inference(torch.cat(parts, 1))
+        if self.config.fine_channels:
+            features, fine_values = self.fine_inference(torch.cat(parts, 1))
         if self.config.refined:
             prior = self.config.centre_prior * squared_offsets(fine_values).sum(1, keepdim=True)
             is_video = 1 - context[:, :1, None, None]
             fine_values = fine_values + is_video * ((self.config.sharpness - 1) * fine_values - prior)
-        return OMCNNOutput(spatial, features, coarse, fine_values)
+        motion = measure_motion(frames, past_frames) if self.config.cue else None
+        return OMCNNOutput(spatial, features, coarse, fine_values, motion)
 
 
 class DeepVS(nn.Module):
@@ -183,6 +190,8 @@ class DeepVS(nn.Module):
         self.config = config
         self.om_cnn = OMCNN(config, size, pretrained)
         self.state_channels = 1
+        if config.cue:
+            self.cue, self.state_channels = MotionCue(), CUE_STATE_CHANNELS
         if config.lstm:
             dropout = Dropout(config.dropout, config.keep)
             self.lstm = SSConvLSTM(config.fine_channels[-1], config.lstm_channels, dropout, config.forget_limit)
@@ -198,11 +207,13 @@ class DeepVS(nn.Module):
 
     def recur(self, seen: OMCNNOutput, context: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """Log maps (batch × time, 1, h, w) and the next state, from the OM-CNN's output on batch × time frames."""
-        values = seen.fine_values
+        values, is_video = seen.fine_values, 1 - context[..., 0].reshape(-1, 1, 1, 1)
+        if seen.motion is not None:
+            cued, state = self.cue(self.om_cnn.to_log_map(values), seen.motion, context, state)
+            values = values + is_video * (cued - values)
         if self.config.lstm:
             hidden, state = self.lstm(seen.features.reshape(*context.shape[:2], *seen.features.shape[1:]), state)
             recurrent = self.decoder(hidden.flatten(0, 1))
-            is_video = 1 - context[..., 0].reshape(-1, 1, 1, 1)
             values = values + is_video * (recurrent if self.config.refined else recurrent - values)
         return self.om_cnn.to_log_map(values), state
 

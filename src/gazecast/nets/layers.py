@@ -8,6 +8,7 @@ from torch.nn import functional
 
 LEAK = 0.1
 EPSILON = 1e-7
+SETTLING_TIMES_S = (0.4, 2.5)
 
 
 def conv_block(
@@ -21,6 +22,10 @@ def conv_block(
 
 def resize(images: Tensor, size: Sequence[int]) -> Tensor:
     return functional.interpolate(images, size=tuple(size), mode="bilinear", align_corners=False)
+
+
+def box_blur(images: Tensor, side: int) -> Tensor:
+    return functional.avg_pool2d(images, side, 1, side // 2, count_include_pad=False)
 
 
 def min_max(maps: Tensor) -> Tensor:
@@ -51,10 +56,21 @@ def offsets_from_centre(like: Tensor, cell_anchor: float = 0.5) -> tuple[Tensor,
     return x, y, half_width, half_height
 
 
+def coordinates(like: Tensor) -> tuple[Tensor, Tensor]:
+    """The cells' x as (1, 1, 1, width) and y as (1, 1, height, 1), from -1 at one edge to 1 at the other."""
+    y, x = ((2 * torch.arange(side, device=like.device).float() + 1) / side - 1 for side in like.shape[-2:])
+    return x[None, None, None], y[None, None, :, None]
+
+
 def squared_offsets(like: Tensor) -> Tensor:
     """(1, 2, height, width): x² and y², each 0 at the centre and 1 at the edge."""
-    x, y, half_width, half_height = offsets_from_centre(like)
-    return torch.cat([(x / half_width) ** 2, (y / half_height) ** 2], 1)
+    x, y = coordinates(like)
+    return torch.cat([x * x + 0 * y, y * y + 0 * x], 1)
+
+
+def settling(context: Tensor) -> list[Tensor]:
+    """(batch, 1) for each of two paces: 1 as a shot begins, falling to 0. For a still picture, 0."""
+    return [(1 - context[:, :1]) * torch.exp(-context[:, 1:] / time_s) for time_s in SETTLING_TIMES_S]
 
 
 def xavier_initialise(module: nn.Module) -> None:

@@ -48,7 +48,7 @@ def train(
     described = describe_data(selection, options.credits)
     torch.manual_seed(options.seed)
     network, preset, origin = _starting_point(options)
-    teacher, teacher_record = _teacher(options, network, preset)
+    teacher, teacher_record = _teacher(options, network, preset, is_fine_tuning=origin is not None)
     for note in selection.notes:
         run.reporter.say(note)
 
@@ -81,7 +81,7 @@ def train(
         network.config.sharpness * preset.recipe.sharpness, network.config.centre_prior + preset.recipe.centre_prior
     )
     with run.finishing(histories) as folder:
-        record = export_deepvs(network, preset, folder)
+        record = export_deepvs(network, preset, folder, corpus)
         if scored:
             scores["after"] = run.score(scored, folder)
         inherited = [entry for source in (origin, teacher_record) if source for entry in source.data]
@@ -96,10 +96,12 @@ def _origin_folder(options: TrainOptions) -> Path:
 
 def _starting_point(options: TrainOptions) -> tuple[DeepVS, Preset, ModelRecord | None]:
     origin = None
-    if options.preset is None:
+    if options.preset is None or options.start_from is not None:
         network, origin = load_deepvs(_origin_folder(options))
-        recipe = for_fine_tuning(preset_named(origin.preset).recipe)
-        preset = _adjusted(Preset(origin.preset, network.config, origin.preprocessing, recipe), options)
+        named = preset_named(options.preset or origin.preset)
+        if options.preset is None:
+            named = replace(named, network=network.config, preprocessing=origin.preprocessing)
+        preset = _adjusted(replace(named, recipe=for_fine_tuning(named.recipe)), options)
         network = _refitted(network, preset)
     else:
         preset = _adjusted(preset_named(options.preset), options)
@@ -112,9 +114,10 @@ def _starting_point(options: TrainOptions) -> tuple[DeepVS, Preset, ModelRecord 
             raise GazecastError(f"backbone {preset.network.backbone}: can't be loaded: {cause}") from error
     for name, path in (("objectness", options.objectness_weights), ("motion", options.motion_weights)):
         if path is not None:
-            if not hasattr(network.om_cnn, name):
+            part = "cue" if name == "motion" and preset.network.cue else f"om_cnn.{name}"
+            if part not in dict(network.named_modules()):
                 raise GazecastError(f"{path}: this network has no {name} subnet to start from it")
-            load_pretrained(getattr(network.om_cnn, name), Path(path))
+            load_pretrained(network.get_submodule(part), Path(path), prefix=f"{part}.")
     return network, preset, origin
 
 
@@ -124,17 +127,22 @@ def _adjusted(preset: Preset, options: TrainOptions) -> Preset:
 
 
 def _refitted(network: DeepVS, preset: Preset) -> DeepVS:
-    """The same weights under the preset's switches."""
+    """The preset's network with the weights of `network`. Whole layers may come or go, but none may change shape."""
     if preset.network == network.config:
         return network
-    if (preset.network.backbone, preset.network.subnets) != (network.config.backbone, network.config.subnets):
-        raise GazecastError("--set: backbone and subnets change the network's shape, so they need --preset, not --from")
     refitted = DeepVS(preset.network, (preset.preprocessing.height, preset.preprocessing.width))
-    refitted.load_state_dict(network.state_dict(), strict=False)  # an LSTM may come or go
+    own, offered = refitted.state_dict(), network.state_dict()
+    if preset.network.backbone != network.config.backbone or any(
+        own[name].shape != offered[name].shape for name in own.keys() & offered.keys()
+    ):
+        raise GazecastError("this preset or setting changes the network's shape, so it needs --preset without --from")
+    refitted.load_state_dict(offered, strict=False)
     return refitted
 
 
-def _teacher(options: TrainOptions, network: DeepVS, preset: Preset) -> tuple[Teacher | None, ModelRecord | None]:
+def _teacher(
+    options: TrainOptions, network: DeepVS, preset: Preset, is_fine_tuning: bool
+) -> tuple[Teacher | None, ModelRecord | None]:
     if options.teacher is not None:
         taught_by, record = load_deepvs(options.teacher)
         timings = {
@@ -146,7 +154,7 @@ def _teacher(options: TrainOptions, network: DeepVS, preset: Preset) -> tuple[Te
             )
         taught_by.calibrate(network.config.sharpness, network.config.centre_prior)  # or the student gets it twice
         return Teacher(taught_by, record.preprocessing), record
-    if options.preset is None and preset.recipe.augment and preset.recipe.wild_share:
+    if is_fine_tuning and preset.recipe.augment and preset.recipe.wild_share:
         return Teacher(copy.deepcopy(network), preset.preprocessing), None
     return None, None
 

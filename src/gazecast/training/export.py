@@ -16,6 +16,8 @@ from gazecast.errors import GazecastError
 from gazecast.nets.config import DeepVSConfig
 from gazecast.nets.deepvs import GRID_STRIDE, DeepVS
 from gazecast.predict.record import GRAPH_FILE, RECORD_FILE, WEIGHTS_FILE, ModelRecord, model_folder
+from gazecast.training.corpus import Corpus
+from gazecast.training.quantise import example_frames, quantise
 from gazecast.training.recipes import Preset
 
 _OPSET = 18
@@ -74,8 +76,11 @@ def save_weights(module: nn.Module, path: Path) -> None:
     module.load_state_dict(weights)
 
 
-def export_deepvs(network: DeepVS, preset: Preset, folder: Path) -> ModelRecord:
-    """Write the weights, the graph and a record without data or scores into an existing folder."""
+def export_deepvs(network: DeepVS, preset: Preset, folder: Path, corpus: Corpus | None = None) -> ModelRecord:
+    """Write the weights, the graph and a record without data or scores into an existing folder.
+
+    An 8-bit graph needs a `corpus` to be calibrated on.
+    """
     network = copy.deepcopy(network).cpu()
     save_weights(network, folder / WEIGHTS_FILE)
     width, height = preset.preprocessing.width, preset.preprocessing.height
@@ -90,6 +95,9 @@ def export_deepvs(network: DeepVS, preset: Preset, folder: Path) -> ModelRecord:
     axes["map"] = {1: "map_height", 2: "map_width"}
     is_dynamic = preset.preprocessing.keep_aspect
     export_graph(Step(network), folder / GRAPH_FILE, inputs, ["map", "next_state"], axes if is_dynamic else None)
+    if preset.recipe.int8 and corpus is not None:
+        rest = {name: value.numpy() for name, value in inputs.items()}
+        quantise(folder / GRAPH_FILE, [rest | {"frame": frame} for frame in example_frames(corpus, height, width)])
     record = ModelRecord(
         "deepvs", preset.name, preset.preprocessing, network.state_channels, GRID_STRIDE, asdict(network.config)
     )

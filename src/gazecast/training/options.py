@@ -26,7 +26,10 @@ class Hardware:
 
 @dataclass(frozen=True)
 class TrainOptions:
-    """With neither `start_from` nor `preset`, the default model is fine-tuned."""
+    """With neither `start_from` nor `preset`, the default model is fine-tuned.
+
+    With both, the preset is fine-tuned from the layers that it shares with that model.
+    """
 
     start_from: str | Path | None = None
     preset: str | None = None
@@ -47,8 +50,6 @@ class TrainOptions:
     reading: ReadOptions = field(default_factory=ReadOptions)
 
     def __post_init__(self) -> None:
-        if self.start_from is not None and self.preset is not None:
-            raise GazecastError("--from fine-tunes and --preset starts anew: give one of them")
         if self.minutes is not None and self.epochs is not None:
             raise GazecastError("--minutes and --epochs each set the budget: give one of them")
         for name, budget in (("minutes", self.minutes), ("epochs", self.epochs)):

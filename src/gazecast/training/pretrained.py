@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from gazecast.errors import GazecastError
 
 
-def load_pretrained(module: nn.Module, path: Path) -> None:
+def load_pretrained(module: nn.Module, path: Path, prefix: str = "") -> None:
     """Fill all of `module` from a safetensors file, or from a PyTorch file that holds only tensors.
 
-    Tensors are matched by name if every name is there. Otherwise each layer takes the file's next unused tensor of the
-    same kind and shape, since every release of a network names its layers differently.
+    Tensors are matched by name, with or without `prefix`, if every name is there. Otherwise each layer takes the file's
+    next unused tensor of the same kind and shape, since every release of a network names its layers differently.
     """
-    offered = _read_tensors(path)
+    offered = {name.removeprefix(prefix): value for name, value in _read_tensors(path).items()}
     wanted = {name: value for name, value in module.state_dict().items() if value.is_floating_point()}
     is_named = all(name in offered for name in wanted)
     chosen = {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from gazecast.errors import GazecastError
-from gazecast.nets.config import FAST, PAPER, TEACHER, DeepVSConfig
+from gazecast.nets.config import FAST, LEAN, PAPER, TEACHER, DeepVSConfig
 from gazecast.predict.record import Preprocessing
 
 
@@ -23,6 +23,7 @@ class Recipe:
     # Applied once training is over: a network knows its own clips too well to need the centre, as new footage does.
     sharpness: float = 1.0
     centre_prior: float = 0.0
+    int8: bool = False  # the graph's heavy convolutions; the stored weights stay as they are
 
     batch: int = 12
     epochs: float = 12
@@ -31,6 +32,7 @@ class Recipe:
     auxiliary_weight: float = 0.5  # λ of eq. 8
     freeze_norm: bool = False
 
+    # Stage 2 trains the LSTM, or the motion cue.
     lstm_batch: int = 2
     lstm_epochs: float = 15
     lstm_rate: float = 1e-4
@@ -86,6 +88,21 @@ PRESETS = {
     for preset in (
         Preset("fast", FAST, Preprocessing(320, 192), _SMALL_DATA),
         Preset(
+            "lean",
+            LEAN,
+            Preprocessing(320, 192),
+            replace(
+                _SMALL_DATA,
+                picture_share=1,
+                centre_prior=0,
+                int8=True,
+                lstm_batch=8,
+                lstm_epochs=6,
+                lstm_rate=0.04,
+                clip_ticks=4,
+            ),
+        ),
+        Preset(
             "teacher",
             TEACHER,
             Preprocessing(512, 288, keep_aspect=False),
@@ -118,6 +135,7 @@ def for_fine_tuning(recipe: Recipe) -> Recipe:
         rate=min(recipe.rate, 3e-4),
         backbone_rate=min(recipe.backbone_rate, 3e-5),
         lstm_rate=min(recipe.lstm_rate, 3e-4),
+        picture_share=min(recipe.picture_share, 0.5),
         freeze_norm=True,
         study_bias=False,
         sharpness=1.0,
@@ -135,6 +153,8 @@ def with_settings(preset: Preset, settings: Mapping[str, object]) -> Preset:
     owners: dict[str, type] = dict.fromkeys(_NETWORK_SETTINGS, DeepVSConfig)
     changes = parsed_settings(settings, owners | dict.fromkeys(recipe_settings, Recipe))
     network = replace(preset.network, **{name: changes.pop(name) for name in _NETWORK_SETTINGS if name in changes})
+    if network.cue and (network.lstm or network.subnets != "objectness"):
+        raise GazecastError(f"--set: the {preset.name} preset has no motion subnet or LSTM; use --preset fast")
     return replace(preset, network=network, recipe=replace(preset.recipe, **changes))
 
 

@@ -1,4 +1,4 @@
-"""The two stages of DeepVS: the OM-CNN on pairs of frames, then the SS-ConvLSTM on clips with the OM-CNN frozen."""
+"""The two stages of DeepVS: the OM-CNN on pairs of frames, then the SS-ConvLSTM or the motion cue on clips."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -17,6 +17,8 @@ from gazecast.training.augment import Views, augmented_views, normalised, plain_
 from gazecast.training.corpus import Corpus, Draw
 from gazecast.training.losses import StudyBias, saliency_loss
 from gazecast.training.recipes import Preset, Recipe
+
+OM_CNN, LSTM, CUE = "om-cnn", "ss-convlstm", "motion-cue"
 
 _VIEW_ASPECTS = {16 / 9: 0.55, 4 / 3: 0.25, 2.4: 0.06, 3 / 4: 0.07, 9 / 16: 0.07}
 _VALIDATION_FRAMES = 96
@@ -57,7 +59,11 @@ class Objective(nn.Module):
         """Eq. 8."""
         views, taught = self._views(batch, recurrent=False)
         seen = self._see(self.network, self.preprocessing, views, batch.aspect)
-        loss = self._map_loss(self.network.om_cnn.to_log_map(seen.fine_values), views, batch, taught)
+        log_maps, cued = self.network.om_cnn.to_log_map(seen.fine_values), None
+        if self.network.config.cue:  # A picture that poses as footage has no motion of its own to judge.
+            context = torch.stack([batch.draw.is_picture[:, None].float(), views.context[..., 1]], -1)
+            cued = self.network.recur(seen, context, None)[0]
+        loss = self._map_loss(log_maps, views, batch, taught, cued)
         if seen.coarse is not None:
             weight = self.recipe.auxiliary_weight
             loss = (loss + weight * self._map_loss(seen.coarse, views, batch, taught)) / (1 + weight)
@@ -102,9 +108,16 @@ class Objective(nn.Module):
         return network.om_cnn(current, past, views.context.flatten(0, 1))
 
     def _map_loss(
-        self, log_maps: Tensor, views: Views, batch: Batch, taught: tuple[Tensor, OMCNNOutput] | None
+        self,
+        log_maps: Tensor,
+        views: Views,
+        batch: Batch,
+        taught: tuple[Tensor, OMCNNOutput] | None,
+        cued: Tensor | None = None,
     ) -> Tensor:
+        """The teacher judges `log_maps`, and the gaze judges them after the motion cue, if there is one."""
         log_maps = log_maps.reshape(*views.weights.shape, *log_maps.shape[-2:])
+        final = log_maps if cued is None else cued.reshape(log_maps.shape)
 
         def losses(predicted: Tensor, densities: Tensor) -> Tensor:
             target = normalised(
@@ -113,7 +126,7 @@ class Objective(nn.Module):
             return saliency_loss(predicted, target, self.recipe.cc_weight)
 
         is_biased = self.study_bias is not None and not batch.is_validation
-        as_recorded = self.study_bias(log_maps, batch.draw.studies) if is_biased else log_maps  # type: ignore[misc]
+        as_recorded = self.study_bias(final, batch.draw.studies) if is_biased else final  # type: ignore[misc]
         weights = views.weights * (1 if taught is None else self.recipe.gaze_share)
         total = (weights * losses(as_recorded, views.densities)).sum()
         if taught is not None:
@@ -126,54 +139,67 @@ class Objective(nn.Module):
 def deepvs_stages(
     network: DeepVS, preset: Preset, corpus: Corpus, validation: Corpus | None, teacher: Teacher | None = None
 ) -> list[runner.Stage]:
-    """Both stages, or only the first if there is no LSTM or no video to train it on."""
-    recipe, objective = preset.recipe, Objective(network, preset, corpus, teacher)
-
-    def stage(name: str, learners: nn.ModuleList, size: int, ticks: int, picture_share: float) -> runner.Stage:
-        cumulative = np.cumsum(corpus.chances(picture_share, recipe.balance_clips))
-
-        def draw(random: np.random.Generator) -> Batch:
-            starts = np.searchsorted(cumulative, random.random(size) * cumulative[-1], side="right")
-            aspect = random.choice(list(_VIEW_ASPECTS), p=list(_VIEW_ASPECTS.values()))
-            return Batch(corpus.draw(starts, ticks), float(aspect if recipe.augment else _usual_aspect(corpus, starts)))
-
-        def prepare(device: torch.device) -> None:
-            corpus.keep_on(device)
-            objective.eval().requires_grad_(False)
-            learners.train().requires_grad_(True)
-            for layer in learners.modules():
-                if recipe.freeze_norm and isinstance(layer, nn.BatchNorm2d):
-                    layer.eval()
-            if not recipe.backbone_rate:
-                _backbone(network).eval().requires_grad_(False)
-            if teacher:
-                teacher.network.eval().to(device)
-
-        is_first = name == "om-cnn"
-        return runner.Stage(
-            name,
-            objective,
-            draw,
-            objective.frame_loss if is_first else objective.clip_loss,
-            lambda: _optimiser(learners, _backbone(network), recipe, recipe.rate if is_first else recipe.lstm_rate),
-            steps=(
-                recipe.epochs * len(corpus) / size
-                if is_first
-                else recipe.lstm_epochs * corpus.video_ticks / recipe.clip_stride / size
-            ),
-            time_share=1 - recipe.lstm_time_share if is_first else recipe.lstm_time_share,
-            schedule=runner.cosine if recipe.schedule == "cosine" else runner.constant,
-            prepare=prepare,
-            validation=_validation_batches(validation, size, ticks, picture_share) if validation else (),
-            clip_gradient=2.0 if recipe.optimiser == "adamw" else None,
-        )
-
+    """Both stages, or only the first if the second has no layers to train, or no video to train them on."""
+    objective = Objective(network, preset, corpus, teacher)
     first = nn.ModuleList(part for part in (network.om_cnn, objective.study_bias, objective.hint) if part is not None)
-    stages = [stage("om-cnn", first, recipe.batch, 1, recipe.picture_share)]
+    stages = [_stage(OM_CNN, first, objective, corpus, validation)]
     if network.config.lstm and corpus.video_ticks:
-        second = nn.ModuleList([network.lstm, network.decoder])
-        stages.append(stage("ss-convlstm", second, recipe.lstm_batch, recipe.clip_ticks, 0.0))
+        stages.append(_stage(LSTM, nn.ModuleList([network.lstm, network.decoder]), objective, corpus, validation))
+    # On clips that the first stage knows by heart, the cue would learn that motion adds nothing.
+    elif network.config.cue and corpus.video_ticks and corpus.is_picture.any() and preset.recipe.picture_share == 1:
+        stages.append(cue_stage(network, preset, corpus, validation))
     return stages
+
+
+def cue_stage(network: DeepVS, preset: Preset, corpus: Corpus, validation: Corpus | None = None) -> runner.Stage:
+    """The cue is too small to need variety, and a crop or a pan would mislead it about the centre and motion."""
+    plain = replace(preset, recipe=replace(preset.recipe, augment=False, study_bias=False))
+    return _stage(CUE, network.cue, Objective(network, plain, corpus, None), corpus, validation)
+
+
+def _stage(
+    name: str, learners: nn.Module, objective: Objective, corpus: Corpus, validation: Corpus | None
+) -> runner.Stage:
+    recipe, backbone, is_first = objective.recipe, _backbone(objective.network), name == OM_CNN
+    size, ticks, picture_share = (
+        (recipe.batch, 1, recipe.picture_share) if is_first else (recipe.lstm_batch, recipe.clip_ticks, 0.0)
+    )
+    cumulative = np.cumsum(corpus.chances(picture_share, recipe.balance_clips))
+
+    def draw(random: np.random.Generator) -> Batch:
+        starts = np.searchsorted(cumulative, random.random(size) * cumulative[-1], side="right")
+        aspect = random.choice(list(_VIEW_ASPECTS), p=list(_VIEW_ASPECTS.values()))
+        return Batch(corpus.draw(starts, ticks), float(aspect if recipe.augment else _usual_aspect(corpus, starts)))
+
+    def prepare(device: torch.device) -> None:
+        corpus.keep_on(device)
+        objective.eval().requires_grad_(False)
+        learners.train().requires_grad_(True)
+        for layer in learners.modules():
+            if recipe.freeze_norm and isinstance(layer, nn.BatchNorm2d):
+                layer.eval()
+        if not recipe.backbone_rate:
+            backbone.eval().requires_grad_(False)
+        if objective.teacher:
+            objective.teacher.network.eval().to(device)
+
+    return runner.Stage(
+        name,
+        objective,
+        draw,
+        objective.frame_loss if is_first else objective.clip_loss,
+        lambda: _optimiser(learners, backbone, recipe, recipe.rate if is_first else recipe.lstm_rate),
+        steps=(
+            recipe.epochs * len(corpus) / size
+            if is_first
+            else recipe.lstm_epochs * corpus.video_ticks / recipe.clip_stride / size
+        ),
+        time_share=1 - recipe.lstm_time_share if is_first else recipe.lstm_time_share,
+        schedule=runner.cosine if recipe.schedule == "cosine" else runner.constant,
+        prepare=prepare,
+        validation=_validation_batches(validation, size, ticks, picture_share) if validation else (),
+        clip_gradient=2.0 if recipe.optimiser == "adamw" else None,
+    )
 
 
 def _view_size(network: DeepVS, preprocessing: Preprocessing, aspect: float) -> tuple[int, int]:

@@ -24,7 +24,9 @@ def run(
     start_from: Annotated[
         str | None, _option("--from", "MODEL", "Fine-tune this model: default (if no --preset is given) or a folder.")
     ] = None,
-    preset: Annotated[str | None, _option("--preset", "NAME", "Start anew: fast, teacher or paper.")] = None,
+    preset: Annotated[
+        str | None, _option("--preset", "NAME", "Start anew, unless with --from: lean, fast, teacher or paper.")
+    ] = None,
     minutes: Annotated[float | None, _option("--minutes", "N", "End the whole command after this long.")] = None,
     epochs: Annotated[float | None, _option("--epochs", "N", "Passes over the data in each stage.")] = None,
     validation: Annotated[
@@ -38,7 +40,7 @@ def run(
         Path | None, _option("--objectness-weights", "FILE", "Start the objectness subnet from these weights.")
     ] = None,
     motion_weights: Annotated[
-        Path | None, _option("--motion-weights", "FILE", "Start the motion subnet from these weights.")
+        Path | None, _option("--motion-weights", "FILE", "Start the motion subnet or cue from these weights.")
     ] = None,
     network: Annotated[
         str, typer.Option("--network", metavar="NAME", help="deepvs, or stereo with the presets fast and paper.")
@@ -58,9 +60,7 @@ def run(
     flownet_weights: Annotated[
         Path | None, _option("--flownet-weights", "FILE", "Stereo: start IDSE-Net from FlowNetC.")
     ] = None,
-    settings: Annotated[
-        list[str] | None, _option("--set", "NAME=VALUE", "Change a setting, such as lstm=false or batch=64.")
-    ] = None,
+    settings: Annotated[list[str] | None, _option("--set", "NAME=VALUE", "Change a setting, such as batch=64.")] = None,
     credits: Annotated[
         Path | None, _option("--credits", "FILE", "JSON with each study's credit and terms, for the model's record.")
     ] = None,

@@ -9,15 +9,16 @@ from gazecast.nets.layers import MapDecoder, log_min_max_map, log_softmax_map, m
 STATE_STRIDE = 4  # cells of the map to one of the state
 
 _FLOOR = 1e-12
-# A sharp 2D map holds so much at the centre of a bare picture that depth has no room to add to it.
-SOFTENING = 0.8
+# The share of the 2D map that is spread evenly, so that depth can draw attention to a place that has none, and has room
+# to add to one that has much.
+SPREAD = 0.25
 
 
 class Fusion(nn.Module):
     """Two convolution blocks, DeepVS's two recurrent layers and its two deconvolutions.
 
     In `paper` they give the map. In `fast` they give the power to which the depth map is raised, at each place, before
-    it multiplies the spatio-temporal one. That starts at 0, so an untrained fusion only softens the 2D map.
+    it multiplies the spatio-temporal one. That starts at 0, so an untrained fusion only spreads the 2D map.
     """
 
     def __init__(self, preset: str) -> None:
@@ -52,7 +53,8 @@ class Fusion(nn.Module):
         if self.is_paper:
             fused = log_min_max_map(values)
         else:
-            fused = log_softmax_map(SOFTENING * logs[:, 0] + values * contrasts[:, 1])
+            flat = both[:, 0] + SPREAD / (1 - SPREAD) * both[:, 0].mean((1, 2), keepdim=True)
+            fused = log_softmax_map(flat.log() + values * contrasts[:, 1])
         return fused.reshape(maps.shape), state
 
 

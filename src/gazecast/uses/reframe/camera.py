@@ -14,14 +14,16 @@ BINS = 128  # of a profile, and of the grid of positions
 
 _BIN_CENTRES = (np.arange(BINS) + 0.5) / BINS
 _TOP_SPEED = 16  # bins a tick: three quarters of the picture in a second
-_START_COST = 0.03  # of each pan
-_TRAVEL_COST = 0.1  # of moving across the whole picture
+_START_COST = 0.08  # of each pan
+_TRAVEL_COST = 0.3  # of moving across the whole picture
 _ACCELERATION_COST = 0.0005  # of changing speed by one bin a tick; it grows with the square
-_OFF_CENTRE_LOSS = 0.2  # the part of its worth that attention loses between the window's centre and its edge
+_OFF_CENTRE_LOSS = 0.2  # the part of their worth that subjects lose between the window's centre and its edge
 _VALLEY = 0.6  # of the lower hill beside it
 _WHOLENESS = 2.0  # half a subject is worth a half to this power
-_SHARPENING = 2.0  # a map's skirts are its doubt: real gaze gathers more tightly
-_CENTRE_SIGMA = 3.0  # wide: it only breaks ties, as maps have a centre bias of their own
+_SHARPENING = 8.0  # of each subject, but not of their shares: a hill's skirts are doubt, and real gaze is tighter
+_CENTRE_PULL = 1 - 0.05 * (_BIN_CENTRES - 0.5) ** 2  # it only breaks ties, as maps have a centre bias of their own
+_NEEDED_ROOM = (0.4, 0.75)  # between a subject's peak and the window's edge, in its spreads: too little, and enough
+_WIDEST_SPREAD = 0.05  # a wider hill is doubt about where the subject is, not a larger subject
 _PIN_COST = 1e3
 _EASE_S = 0.8
 _EASE_HZ = 120
@@ -42,8 +44,8 @@ def plan_path(
 ) -> np.ndarray:
     """Return the window's near edge at each of `times_s`, from 0 to `1 - window`.
 
-    `profiles` is (ticks, BINS): attention along the axis at `TICK_HZ`, each row summing to 1. Attention within
-    `margin` of the window's edges counts for less, which centres a subject. Half of each of two subjects counts
+    `profiles` is (ticks, BINS): attention along the axis at `TICK_HZ`, each row summing to 1. What the window holds
+    counts for less the further it is from the window's centre, up to `margin`. Half of each of two subjects counts
     for less than one whole.
     """
     slack = 1 - window
@@ -58,10 +60,12 @@ def plan_path(
             edge = np.clip(hold.centre - window / 2, 0, slack)
             pinned[(tick_times_s >= hold.start_s - spare_s) & (tick_times_s <= hold.end_s + spare_s)] = edge
             positions[np.abs(positions - edge).argmin()] = edge
-    worth = _worth_of_bins(positions, window, margin)
+    inside, centres = _bins_inside(positions, window), positions + window / 2
+    # A map is made without looking ahead, so it trails a moving subject by a tick.
+    profiles = np.concatenate([profiles[1:], profiles[-1:]])
 
     def losses(ticks: slice) -> np.ndarray:
-        kept = np.array([_attention_kept(profile, worth) for profile in profiles[ticks]])
+        kept = np.array([_attention_kept(profile, inside, centres, window, margin) for profile in profiles[ticks]])
         distance = np.abs(positions - pinned[ticks, None])
         return np.where(np.isnan(distance), 1 - kept, _PIN_COST * distance) / TICK_HZ
 
@@ -79,21 +83,35 @@ def plan_path(
     return np.clip(_ease(positions[path], tick_times_s, times_s), 0, slack)
 
 
-def _worth_of_bins(positions: np.ndarray, window: float, margin: float) -> np.ndarray:
-    """(BINS, positions): how much attention in each bin counts when the window is at each position."""
+def _bins_inside(positions: np.ndarray, window: float) -> np.ndarray:
+    """(BINS, positions): how much of each bin the window holds at each position."""
     depth = np.minimum(_BIN_CENTRES[:, None] - positions, positions + window - _BIN_CENTRES[:, None])
-    return np.clip(depth * BINS + 0.5, 0, 1) * (1 - _OFF_CENTRE_LOSS * np.clip(1 - depth / margin, 0, 1) ** 2)
+    return np.clip(depth * BINS + 0.5, 0, 1)
 
 
-def _attention_kept(profile: np.ndarray, worth: np.ndarray) -> np.ndarray:
+def _attention_kept(
+    profile: np.ndarray, inside: np.ndarray, centres: np.ndarray, window: float, margin: float
+) -> np.ndarray:
     """The share at each position. Valleys part the profile into subjects, and a piece of one counts for little."""
     hills = np.minimum(np.maximum.accumulate(profile), np.maximum.accumulate(profile[::-1])[::-1])
     is_valley = (profile < np.roll(profile, 1)) & (profile <= np.roll(profile, -1)) & (profile < _VALLEY * hills)
     starts = np.append(0, np.flatnonzero(is_valley))
-    attention = profile**_SHARPENING * np.exp(-0.5 * ((_BIN_CENTRES - 0.5) / _CENTRE_SIGMA) ** 2) + 1e-12
-    subjects = np.add.reduceat(attention, starts)
-    shown = np.add.reduceat(attention[:, None] * worth, starts) / subjects[:, None]
-    return subjects @ shown**_WHOLENESS / subjects.sum()
+    attention = profile.astype(float) * _CENTRE_PULL + 1e-12
+    tight = attention**_SHARPENING
+
+    def mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(subjects, n) from (BINS, n)."""
+        return np.add.reduceat(weights[:, None] * values, starts) / np.add.reduceat(weights, starts)[:, None]
+
+    places, bins = mean(_BIN_CENTRES[:, None], tight), _BIN_CENTRES[:, None]
+    spreads = np.sqrt(mean(bins**2, attention) - mean(bins, attention) ** 2 + BINS**-2).clip(max=_WIDEST_SPREAD)
+    # Sharpened, a face on the very edge would look whole.
+    room = np.interp((window / 2 - np.abs(places - centres)) / spreads, _NEEDED_ROOM, (0, 1))
+    kept = np.add.reduceat(attention, starts)[:, None] * mean(inside, tight) ** _WHOLENESS * room
+    total = kept.sum(0) + 1e-12
+    # It is the group that is centred, so two subjects that fit cost nothing for standing at the two sides.
+    off_centre = ((kept * (places - centres)).sum(0) / total / margin).clip(-1, 1)
+    return total * (1 - _OFF_CENTRE_LOSS * off_centre**2)
 
 
 class _Search:

@@ -1,0 +1,89 @@
+"""What each part of the motion cue adds, on folds of the training clips, with clips of one scene in one fold.
+
+MODEL must have learned its maps from pictures alone, as by `gazecast train PICTURES --preset lean -o MODEL`.
+Each variant's cue is fitted anew on the other folds, and each scene's CC is paired with that of the variant before.
+"""
+
+import argparse
+import re
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from harness import table
+
+from gazecast.gaze.datasets import Clip, open_dataset
+from gazecast.gaze.evaluate import MAIN_METRICS, evaluate
+from gazecast.nets.cue import MotionCue
+from gazecast.training.cache import CacheFormat, cache_clips, default_cache_folder
+from gazecast.training.corpus import Corpus
+from gazecast.training.export import export_deepvs, load_deepvs
+from gazecast.training.recipes import PRESETS
+from gazecast.training.runner import Runner
+from gazecast.training.stages import cue_stage
+
+# Among the model card's training clips, those that share a place, a cast or their footage.
+SCENES = (
+    "BasketballDrill",
+    "RaceHorses",
+    "Vidyo",
+    "Slide",
+    "PartyScene|BlowingBubbles",
+    "Couple|Female|Male|Simo|Yan",
+    "ascmn-(16|18|20)$",
+    "ascmn-[24]$",
+)
+# Which of the cue's weights may be other than 0.
+VARIANTS = {
+    "Sharpness and centre alone": [[1, 0, 0, 1, 1, 1, 1], [0] * 7],
+    "With change": [[1] * 7, [0] * 7],
+    "With weights that follow the amount of change": [[1] * 7, [1] * 7],
+}
+
+
+def scene_of(clip: Clip) -> str:
+    return next((scene for scene in SCENES if re.search(scene, clip.name)), clip.name)
+
+
+def fitted_scores(model: Path, free: torch.Tensor, seen: list[Clip], unseen: list[Clip], steps: int) -> dict:
+    network, preset = load_deepvs(model)[0], PRESETS["lean"]
+    network.cue = MotionCue()
+    network.cue.weights.data *= free
+    network.cue.weights.register_hook(lambda gradient: gradient * free)
+    form = CacheFormat(preset.recipe.canvas, preset.preprocessing.rate_hz * preset.recipe.phases)
+    corpus = Corpus(cache_clips(seen, form, default_cache_folder(), print), form, preset.preprocessing)
+    with tempfile.TemporaryDirectory() as scratch:
+        Runner(Path(scratch)).run([replace(cue_stage(network, preset, corpus), steps=steps)])
+        export_deepvs(network, preset, Path(scratch))
+        return evaluate(unseen, model=Path(scratch), metrics=MAIN_METRICS, references=False).clips
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("videos", type=Path)
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("--folds", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=150)
+    arguments = parser.parse_args()
+    clips = open_dataset(arguments.videos).clips
+    scenes = list(dict.fromkeys(map(scene_of, clips)))
+    rows, before = [], None
+    for name, free in VARIANTS.items():
+        scores = {}
+        for fold in range(arguments.folds):
+            unseen = [clip for clip in clips if scenes.index(scene_of(clip)) % arguments.folds == fold]
+            seen = [clip for clip in clips if clip not in unseen]
+            scores |= fitted_scores(arguments.model, torch.tensor(free), seen, unseen, arguments.steps)
+        means = [f"{np.mean([each[metric] for each in scores.values()]):.3f}" for metric in MAIN_METRICS]
+        # Clips of one scene are not independent, so the pairs are scenes.
+        cc = np.array([np.mean([scores[c.name]["cc"] for c in clips if scene_of(c) == scene]) for scene in scenes])
+        gains, before = None if before is None else cc - before, cc
+        paired = "" if gains is None else f"{gains.mean():+.3f} ± {gains.std(ddof=1) / len(gains) ** 0.5:.3f}"
+        rows.append([name, *means, paired, "" if gains is None else f"{np.sum(gains > 0)} of {len(gains)}"])
+    print(table(["Cue", *map(str.upper, MAIN_METRICS), "Gain in CC ± its standard error", "Scenes that gain"], rows))
+
+
+if __name__ == "__main__":
+    main()
