@@ -18,7 +18,7 @@ from gazecast.gaze import analysis
 from gazecast.gaze.datasets import open_dataset
 from gazecast.gaze.evaluate import evaluate
 from gazecast.gaze.importing import ImportOptions, import_gaze
-from gazecast.media import ReadOptions
+from gazecast.media import ReadOptions, frame_times
 from gazecast.predict import load_model, predict_frames
 from gazecast.uses import predict_file
 from gazecast.uses.encode import encode_file
@@ -52,8 +52,9 @@ def decode_folder(clip: Path) -> Measure:
     return harness.time_call(lambda: [harness.decode_alone(clip) for _ in range(_FOLDER_FILES)])
 
 
-def parse_export(_: Path) -> Measure:
-    return harness.time_call(lambda: pd.read_csv("export.csv"))
+def parse_export(clip: Path) -> Measure:
+    """Any importer must read the table, and learn the video's displayed size and its frames' times."""
+    return harness.time_call(lambda: (pd.read_csv("export.csv"), frame_times(clip)))
 
 
 def train_backbone(clip: Path) -> Measure:
@@ -96,6 +97,7 @@ ULTRAFAST, VERYFAST, MEDIUM = map(transcode, ("ultrafast", "veryfast", "medium")
 predict = partial(predict_file, "clip.mp4")
 FEATURES = {
     "frames": Feature(None, lambda: sum(1 for _ in predict_frames("clip.mp4")), DECODE),
+    "skimmed": Feature(None, lambda: sum(1 for _ in predict_frames("clip.mp4", skim=True)), DECODE),
     "step": Feature(None, step_on_arrays, Baseline("decoding to RGB", decode_to_rgb)),
     "maps-npy": Feature("predict clip.mp4 --maps m.npy", partial(predict, maps="m.npy"), DECODE),
     "maps-png": Feature("predict clip.mp4 --maps m/", partial(predict, maps="m/"), ULTRAFAST),
@@ -122,7 +124,7 @@ FEATURES = {
             Path("out"),
             ImportOptions(units="normalised", origin="top-left", shown="fill"),
         ),
-        Baseline("`pandas.read_csv`", parse_export),
+        Baseline("`read_csv` and `frame_times`", parse_export),
     ),
     "inspect": Feature(
         "inspect data -o out",

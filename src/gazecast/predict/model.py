@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import av
@@ -82,6 +83,12 @@ def load_model(model: str | Path = "default", device: str = "cpu", *, threads: i
     return Model(folder, MonoNetwork(folder, record, device, threads))
 
 
+@lru_cache(maxsize=4)
+def _display(width: int, height: int) -> Display:
+    """Kept, since setting up its scaler takes a quarter as long as scaling."""
+    return Display((width, height), None)
+
+
 class _ArrayFrame:
     """Arrays that can be scaled as decoded frames are."""
 
@@ -95,7 +102,7 @@ class _ArrayFrame:
     def rgb(self, width: int, height: int, view: str = "left") -> Pixels:
         raw = av.VideoFrame.from_ndarray(self._views[view], "rgb24")
         picture = Decoded(raw, Geometry(raw.width, raw.height), 0.0, 0.0)
-        return Display((raw.width, raw.height), None).rgb(picture, (width, height), "left").copy()
+        return _display(raw.width, raw.height).rgb(picture, (width, height), "left").copy()
 
     def thumbnail(self) -> Pixels:
         # The same four samples for each pixel as a decoded frame's thumbnail has, so that the same cuts are found.
