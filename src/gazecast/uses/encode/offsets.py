@@ -19,14 +19,19 @@ BLOCK = 16  # pixels on a side: x264 and x265 round a region outwards to these
 _MOST_CELLS = 48  # along the longer side of a view; maps are no finer
 # Squared error doubles every 3 QP, so this slope minimises the error weighted by attention.
 _QP_PER_HALVING = 3.0
-_FLOOR = 0.5  # attention that every place gets anyway, as a share of the average: viewers do glance away
+# A broad map is mostly doubt about one subject, and a tight one slights a second. So the first is sharpened and the
+# second softened: these powers are for maps that hold attention this many times as densely as a flat one.
+_FOCUS, _POWERS = (3, 20), (1.5, 0.6)
+_FLOOR = 0.65  # attention that every place gets anyway, as a share of the average: viewers do glance away
 _MOST_ADDED, _MOST_TAKEN = 12, 4
 
 _STEP_S = 1 / 6
 _MOST_STEP_FRAMES = 10  # bounds the frames held for slow-motion footage
 _STEPS_AHEAD = 6  # later frames are predicted from this one, so it must be sharp where people are about to look
-_MEMORY_S = 0.5
-_DEAD_BAND = 0.75  # QP; over a half, so that a cell near a rounding boundary doesn't flicker
+_LATER_WORTH = 0.85  # of each step ahead, against the one before
+_MEMORY_S = 0.15
+_SETTLING_S = 1.0  # a shot's first frames serve all of it, so the viewers' brief stay at the centre counts for little
+_DEAD_BAND = 0.7  # QP; over a half, so that a cell near a rounding boundary doesn't flicker
 
 
 class CellGrid:
@@ -58,8 +63,13 @@ class CellGrid:
 
 def target_offsets(density: np.ndarray, areas: np.ndarray, strength: float) -> np.ndarray:
     """The QP to add in each cell. It is 0 at the density that the average viewer looks at, and so for a flat map."""
-    looked_at = (density**2 * areas).sum()
-    halvings = np.log2((looked_at + _FLOOR) / (density + _FLOOR))
+
+    def focus(density: np.ndarray) -> float:
+        return float((density**2 * areas).sum())
+
+    density = density ** np.interp(math.log(focus(density)), np.log(_FOCUS), _POWERS)
+    density /= (density * areas).sum()
+    halvings = np.log2((focus(density) + _FLOOR) / (density + _FLOOR))
     return strength * np.clip(_QP_PER_HALVING * halvings, -_MOST_TAKEN, _MOST_ADDED)
 
 
@@ -68,7 +78,7 @@ class _Step:
     """Consecutive frames of one shot that share their offsets."""
 
     predictions: list[Prediction]
-    density: np.ndarray
+    density: np.ndarray  # times how much the step counts
 
 
 def steady_offsets(
@@ -84,7 +94,7 @@ def steady_offsets(
         past = None if step.predictions[0].is_cut else past
         is_new_shot = past is None
         past = step.density if past is None else step.density + past * math.exp(-_STEP_S / _MEMORY_S)
-        density = past + sum(later.density for later in ahead)
+        density = past + sum(later.density * _LATER_WORTH**index for index, later in enumerate(ahead))
         target = target_offsets(density / (density * grid.areas).sum(), grid.areas, strength)
         if is_new_shot:
             offsets = np.rint(target).astype(np.int8)
@@ -96,14 +106,21 @@ def steady_offsets(
 
 def _steps(predictions: Iterable[Prediction], grid: CellGrid) -> Iterator[_Step]:
     held: list[Prediction] = []
+    shot_start_s = 0.0
+
+    def step() -> _Step:
+        weight = min(1, 0.02 + ((held[0].frame.time_s - shot_start_s) / _SETTLING_S) ** 2)
+        return _Step(held, weight * grid.density(held[len(held) // 2]))
+
     for prediction in predictions:
         is_late = held and prediction.frame.time_s - held[0].frame.time_s > _STEP_S - 1e-3
         if is_late or len(held) == _MOST_STEP_FRAMES or (held and prediction.is_cut):
-            yield _Step(held, grid.density(held[len(held) // 2]))
+            yield step()
             held = []
+        shot_start_s = prediction.frame.time_s if prediction.is_cut else shot_start_s
         held.append(prediction)
     if held:
-        yield _Step(held, grid.density(held[len(held) // 2]))
+        yield step()
 
 
 def _looking_ahead(steps: Iterable[_Step]) -> Iterator[tuple[_Step, ...]]:
