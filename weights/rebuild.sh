@@ -9,10 +9,18 @@ mkdir -p build
 gazecast train "${common[@]}" -o build/teacher --preset teacher \
     --set batch=48 --set picture_share=0.45 --set lstm=false
 
-# The shipped run had --minutes 6 on an H100. These epochs give its 3,761 and 340 steps on any one device.
-gazecast train "${common[@]}" -o "$models/default" --preset fast --teacher build/teacher --validation "$gaze/video/val" \
-    --set epochs=45.15 --set batch=96 --set lstm_epochs=5.87 --set lstm_batch=8 \
+# The shipped run had --minutes 6 on an H100. These epochs give its 3,761 steps on any one device.
+gazecast train "${common[@]}" -o build/student --preset fast --teacher build/teacher \
+    --set epochs=45.15 --set batch=96 --set lstm=false \
     --set backbone_rate=8e-4 --set picture_share=0.7 --set wild_share=0.7 --set gaze_share=0.25
+
+# The student knows the clips too well to fit the cue on. The shipped run had --minutes 8 on two CPU processes.
+gazecast train "${common[@]}" -o build/cue --preset lean \
+    --set epochs=5.43 --set batch=32 --set lstm_batch=16 --set lstm_epochs=10.35
+
+# Joins the two. Any further training of them together scored lower.
+gazecast train "${common[@]}" -o "$models/default" --preset lean --from build/student --validation "$gaze/video/val" \
+    --motion-weights build/cue/weights.safetensors --epochs 0.001 --set rate=0 --set backbone_rate=0 --set sharpness=1.2
 
 gazecast train "${common[@]}" -o "$models/stereo" --network stereo --synthesise-depth \
     --spatiotemporal "$models/default" --minutes 8 --device cpu
