@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import footage
 import numpy as np
+import pytest
 
 from gazecast.media import ReadOptions
 from gazecast.predict import load_model, predict_frames
@@ -28,6 +29,17 @@ def test_state_does_not_drift(tmp_path):
             assert not state.is_cut
             passes[-1].append(map)
     assert np.corrcoef(np.ravel(passes[1]), np.ravel(passes[-1]))[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_of_two_like_faces_the_one_that_talks_gets_more_attention(side):
+    model, state, face = load_model(), None, footage.picture(0.5, 0.5, 320, 360)
+    for tick in range(12):
+        faces = [face.copy(), face.copy()]
+        faces[side][195 : 205 + 12 * (tick % 2), 145:175] = (50, 25, 25)
+        map, state = model.step(np.hstack(faces), tick / 6, state)
+    talking, silent = (np.hsplit(map, 2)[index].sum() for index in (side, 1 - side))
+    assert talking > 1.5 * silent
 
 
 def test_black_frames_give_valid_maps():

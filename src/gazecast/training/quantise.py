@@ -14,6 +14,7 @@ from gazecast.training.corpus import Corpus
 from gazecast.training.equalise import equalise
 
 _EXAMPLES = 48
+_KINDS = ("Conv", "Relu", "Add")
 # The stem, with its three channels, is faster as it is.
 _HEAVY_PARTS = ("/backbone/blocks", "/spatial_fn/", "/coarse_inference/layers.0/")
 
@@ -41,7 +42,7 @@ def quantise(graph: Path, examples: list[dict[str, NDArray]]) -> None:
             return next(feeds, None)
 
     def is_heavy(node: onnx.NodeProto) -> bool:
-        kinds = ("Conv", "Relu", "Add") if _HEAVY_PARTS[0] in node.name else ("Conv",)
+        kinds = _KINDS if _HEAVY_PARTS[0] in node.name else ("Conv",)
         return node.op_type in kinds and any(part in node.name for part in _HEAVY_PARTS)
 
     logging.disable(logging.WARNING)  # It advises a step that finds nothing to do in our graphs.
@@ -51,6 +52,7 @@ def quantise(graph: Path, examples: list[dict[str, NDArray]]) -> None:
             graph,
             Examples(),
             nodes_to_quantize=[node.name for node in model.graph.node if is_heavy(node)],
+            op_types_to_quantize=list(_KINDS),
             activation_type=quantization.QuantType.QUInt8,
             per_channel=True,
             reduce_range=True,  # 7-bit weights: sums of full ones overflow on x86 processors without VNNI.
