@@ -4,11 +4,15 @@ import csv
 import shutil
 
 import av
+import numpy as np
 import pytest
+from attention import blobs
 
 from gazecast.errors import GazecastError
-from gazecast.media import ReadOptions
+from gazecast.media import ReadOptions, open_video
+from gazecast.predict import Prediction
 from gazecast.uses.report import report_file
+from gazecast.uses.report.digest import Digest
 
 
 def write_regions(folder, rows):
@@ -41,6 +45,17 @@ def test_means_cover_the_time_on_screen(clip, maps, tmp_path):
     right, never = result.regions
     assert (right.attention_share, right.area_share, right.seen_s) == pytest.approx((2 / 3, 0.5, 3), abs=0.01)
     assert never.seen_s == 0 and result.cuts_s == pytest.approx([2])
+
+
+def test_key_frames_pass_over_the_brief_focus_that_follows_a_cut(clip):
+    with open_video(clip) as video:
+        digest = Digest(video.info, [])
+        for frame in video:
+            map = blobs((0.5, 0.5), sigma=0.03 + 0.002 * (frame.index % 20))
+            digest.add(Prediction(frame, map, is_cut=frame.index == 20), np.zeros((0, 2)))
+    digest.finish()
+    times_s = [frame.time_s for frame in digest.key_frames]
+    assert len(times_s) >= 2 and all(time_s % 2 >= 0.69 for time_s in times_s) and np.diff(times_s).min() >= 0.69
 
 
 def test_names_stay_text_in_a_spreadsheet(clip, maps, tmp_path):

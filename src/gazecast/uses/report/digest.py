@@ -18,6 +18,7 @@ _SAMPLE_S = 0.1
 _MOST_SAMPLES = 15_000  # longer videos are sampled more sparsely
 _HEAT_SIDE = 64
 _KEY_FRAME_SIDE = 480
+_KEY_FRAME_WAIT_S = 0.7
 _MOST_KEY_FRAMES = 12
 _KEY_FRAMES_PER_VIDEO = 6  # when it has no cuts
 
@@ -92,18 +93,20 @@ class _KeyFrames:
         self._size = shrunk(info, _KEY_FRAME_SIDE)
         self._longest_s = max((info.duration_s or 60) / _KEY_FRAMES_PER_VIDEO, 1)
         self._start_s = 0.0
-        self._best: tuple[float, Prediction] | None = None
+        self._best: tuple[tuple[float, float], Prediction] | None = None
 
     def add(self, prediction: Prediction, focus: float) -> None:
         if prediction.is_cut or prediction.frame.time_s - self._start_s >= self._longest_s:
             self.end_stretch(prediction.frame.time_s)
-        if self._best is None or focus > self._best[0]:
-            self._best = focus, prediction
+        # Waiting passes over the pull to the centre after a cut, and keeps two key frames of one shot apart.
+        rank = min(prediction.frame.time_s - self._start_s, _KEY_FRAME_WAIT_S), focus
+        if self._best is None or rank > self._best[0]:
+            self._best = rank, prediction
 
     def end_stretch(self, end_s: float) -> None:
         length_s = end_s - self._start_s
         if self._best and (len(self.kept) < _MOST_KEY_FRAMES or length_s > self.kept[-1][0]):
-            focus, prediction = self._best
+            (_, focus), prediction = self._best
             jpeg = io.BytesIO()
             Image.fromarray(heat_picture(prediction.frame.rgb(*self._size), prediction.map)).save(jpeg, "JPEG")
             self.kept.append((length_s, KeyFrame(prediction.frame.time_s, focus, jpeg.getvalue())))
