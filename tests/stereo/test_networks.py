@@ -91,6 +91,16 @@ def test_correlation_agrees_with_the_obvious_one(steps_x, steps_y, step, stride_
     torch.testing.assert_close(layer(left, right), slow_correlation(left, right, offsets, stride_x))
 
 
+def test_pystsp_gives_the_same_gradients_under_mixed_precision_on_a_cpu():
+    network, clip = PySTSPNet("fast"), torch.rand(1, 8, 3, 64, 64)
+    gradients = []
+    for is_mixed in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=is_mixed):
+            loss = network(clip).square().mean()
+        gradients.append(torch.autograd.grad(loss, list(network.parameters())))
+    torch.testing.assert_close(*gradients)
+
+
 def test_an_untrained_fast_fusion_only_spreads_the_2d_map():
     maps = torch.rand(2, 3, 16 * 24).mul(5).softmax(-1).view(2, 3, 16, 24)
     fused, _ = Fusion("fast")(maps, torch.rand(2, 3, 20, 30))

@@ -64,6 +64,8 @@ class PySTSPNet(nn.Module):
         self.register_buffer("mean", 2 * torch.tensor(_MEAN).view(3, 1, 1, 1) - 1, persistent=False)
         self.register_buffer("deviation", 2 * torch.tensor(_DEVIATION).view(3, 1, 1, 1), persistent=False)
 
+    # On a CPU, PyTorch's bfloat16 gradient of a 3D kernel over few frames depends on stale memory, and may be NaN.
+    @torch.autocast("cpu", enabled=False)
     def forward(self, clip: Tensor) -> Tensor:
         """From [B, T, 3, H, W] RGB in -1..1 to [B, T, h, w]: the maps (`paper`) or their logarithms (`fast`)."""
         third = self.layer2(self.layer1(self.stem((clip.transpose(1, 2) - self.mean) / self.deviation)))
