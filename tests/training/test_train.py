@@ -173,6 +173,16 @@ def test_pictures_alone_can_be_trained_on(tmp_path):
     assert record.scores["after"]["kl"] < record.scores["before"]["kl"]
 
 
+def test_another_preset_is_taught_by_the_model_that_it_starts_from(make_dataset, tmp_path):
+    settings = SMALL | {"wild_share": 1, "rate": 2e-3, "lstm": False}  # No sample keeps its gaze.
+    options = replace(QUICK, start_from="default", preset="fast", epochs=3, hold_out=False, settings=settings)
+    train(make_dataset(tmp_path / "data"), tmp_path / "tuned", options)
+    maps = [
+        load_model(model).step(footage.picture(), 0, is_picture=True)[0] for model in ("default", tmp_path / "tuned")
+    ]
+    assert np.corrcoef(*map(np.ravel, maps))[0, 1] > 0.5
+
+
 def test_the_cue_is_fitted_only_on_video_that_the_first_stage_has_not_seen(make_dataset, tmp_path):
     data = make_dataset(tmp_path / "data", spot=(0.95, 0.5))
     Image.fromarray(footage.picture()).save(data / "still.png")

@@ -155,7 +155,9 @@ def _teacher(
         taught_by.calibrate(network.config.sharpness, network.config.centre_prior)  # or the student gets it twice
         return Teacher(taught_by, record.preprocessing), record
     if is_fine_tuning and preset.recipe.augment and preset.recipe.wild_share:
-        return Teacher(copy.deepcopy(network), preset.preprocessing), None
+        # Another preset has layers that are still untrained, so it can't stand in for the model that it starts from.
+        start = load_deepvs(_origin_folder(options))[0] if options.preset else copy.deepcopy(network)
+        return Teacher(start, preset.preprocessing), None
     return None, None
 
 
