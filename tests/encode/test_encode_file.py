@@ -54,7 +54,8 @@ def test_bits_go_where_people_look(clip, maps, tmp_path, codec):
     assert ours.video_bytes < 0.7 * plain.video_bytes
     if codec == "x264":  # x265's blocks, up to 64 pixels wide, are larger than this subject
         assert our_errors[SEEN].mean() < plain_errors[SEEN].mean()
-    assert (our_errors[UNSEEN].mean(axis=(1, 2)) > 1.5 * our_errors[SEEN].mean(axis=(1, 2))).all()
+    least = 2 if codec == "x264" else 1.5
+    assert (our_errors[UNSEEN].mean(axis=(1, 2)) > least * our_errors[SEEN].mean(axis=(1, 2))).all()
 
 
 def test_strength_0_is_the_encoder_at_its_own_defaults(clip, maps, tmp_path):
