@@ -16,7 +16,7 @@ from harness import table
 from gazecast.gaze.evaluate import evaluate
 from gazecast.media.cores import usable_cores
 from gazecast.nets.deepvs import DeepVS
-from gazecast.training.cache import CacheFormat, cache_clips, default_cache_folder
+from gazecast.training.cache import cache_clips, default_cache_folder
 from gazecast.training.corpus import Corpus
 from gazecast.training.data import select_clips
 from gazecast.training.export import export_deepvs
@@ -67,7 +67,7 @@ def main() -> None:
 
     fast = with_settings(PRESETS["fast"], {"batch": arguments.batch, "lstm_batch": 8})
     selection = select_clips(arguments.data, TrainOptions(hold_out=False))
-    form = CacheFormat(fast.recipe.canvas, fast.preprocessing.rate_hz * fast.recipe.phases)
+    form = fast.cache_format
     cached = cache_clips(selection.training, form, default_cache_folder(), print)
     corpus = Corpus(cached, form, fast.preprocessing, selection.study_numbers)
     results: dict[str, list[Future]] = {name: [] for name in FIRST_STAGE | SECOND_STAGE}

@@ -17,7 +17,7 @@ from harness import table
 from gazecast.gaze.datasets import Clip, open_dataset
 from gazecast.gaze.evaluate import MAIN_METRICS, evaluate
 from gazecast.nets.cue import MotionCue
-from gazecast.training.cache import CacheFormat, cache_clips, default_cache_folder
+from gazecast.training.cache import cache_clips, default_cache_folder
 from gazecast.training.corpus import Corpus
 from gazecast.training.export import export_deepvs, load_deepvs
 from gazecast.training.recipes import PRESETS
@@ -52,7 +52,7 @@ def fitted_scores(model: Path, free: torch.Tensor, seen: list[Clip], unseen: lis
     network.cue = MotionCue()
     network.cue.weights.data *= free
     network.cue.weights.register_hook(lambda gradient: gradient * free)
-    form = CacheFormat(preset.recipe.canvas, preset.preprocessing.rate_hz * preset.recipe.phases)
+    form = preset.cache_format
     corpus = Corpus(cache_clips(seen, form, default_cache_folder(), print), form, preset.preprocessing)
     with tempfile.TemporaryDirectory() as scratch:
         Runner(Path(scratch)).run([replace(cue_stage(network, preset, corpus), steps=steps)])

@@ -45,7 +45,7 @@ def disposable_test(codec: str, extradata: bytes | None) -> Callable[[av.Packet]
 
 
 def _headers(packet: av.Packet, setup: int) -> list[tuple[int, int]]:
-    """The first two bytes of each unit, whose lengths take as many bytes as `setup` says. None if they don't add up."""
+    """The first two bytes of each unit, whose lengths take as many bytes as `setup` says. Empty if they don't fit."""
     data, length_bytes, position = bytes(packet) + b"\0", (setup & 3) + 1, 0
     headers = []
     while (start := position + length_bytes) < packet.size:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gazecast.nets.layers import offsets_from_centre
+from gazecast.nets.layers import coordinates
 
 GATES = 4
 LAYERS = 2
@@ -24,8 +24,9 @@ class Dropout:
 
 def centre_bias(like: Tensor) -> Tensor:
     """S_CB of eq. 5 on the grid of `like`: a cone, 1 at the centre and 0 in the corner."""
-    x, y, half_width, half_height = offsets_from_centre(like, cell_anchor=0.0)
-    return (1 - torch.sqrt((x**2 + y**2) / (half_width**2 + half_height**2))).clamp(min=0)
+    (x, y), (height, width) = coordinates(like), like.shape[-2:]
+    # In half cells, and from each cell's corner.
+    return (1 - torch.sqrt(((x * width - 1) ** 2 + (y * height - 1) ** 2) / (width**2 + height**2))).clamp(min=0)
 
 
 def expected_mask(dropout: Dropout, like: Tensor) -> Tensor | None:

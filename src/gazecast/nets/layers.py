@@ -25,7 +25,12 @@ def resize(images: Tensor, size: Sequence[int]) -> Tensor:
 
 
 def box_blur(images: Tensor, side: int) -> Tensor:
-    return functional.avg_pool2d(images, side, 1, side // 2, count_include_pad=False)
+    """The mean of each neighbourhood. The pool's own padding gives wrong gradients on CUDA (pytorch#188344)."""
+    total, count = (
+        functional.avg_pool2d(functional.pad(values, [side // 2] * 4), side, stride=1)
+        for values in (images, torch.ones_like(images[:1, :1]))
+    )
+    return total / count
 
 
 def min_max(maps: Tensor) -> Tensor:
@@ -42,18 +47,6 @@ def log_min_max_map(values: Tensor) -> Tensor:
     """The paper's normalisation, as a log density: scale to 0..1, then divide by the sum."""
     scaled = min_max(values.float()) + EPSILON
     return (scaled / scaled.sum((-2, -1), keepdim=True)).log()
-
-
-def offsets_from_centre(like: Tensor, cell_anchor: float = 0.5) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Each cell's x and y in cells from the centre, and half the grid's width and height.
-
-    Counting by a cumulative sum keeps the size dynamic in an exported graph.
-    """
-    ones = torch.ones_like(like[:1, :1], dtype=torch.float32)
-    half_width, half_height = ones.sum(-1, keepdim=True) / 2, ones.sum(-2, keepdim=True) / 2
-    x = ones.cumsum(-1) - 1 + cell_anchor - half_width
-    y = ones.cumsum(-2) - 1 + cell_anchor - half_height
-    return x, y, half_width, half_height
 
 
 def coordinates(like: Tensor) -> tuple[Tensor, Tensor]:

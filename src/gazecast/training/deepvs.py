@@ -14,7 +14,6 @@ import torch
 from gazecast.errors import GazecastError
 from gazecast.nets.deepvs import DeepVS
 from gazecast.predict.record import WEIGHTS_FILE, ModelRecord, model_folder
-from gazecast.training.cache import CacheFormat
 from gazecast.training.data import Selection, describe_data, select_clips
 from gazecast.training.export import export_deepvs, load_deepvs
 from gazecast.training.options import TrainOptions
@@ -52,7 +51,7 @@ def train(
     for note in selection.notes:
         run.reporter.say(note)
 
-    form = CacheFormat(preset.recipe.canvas, preset.preprocessing.rate_hz * preset.recipe.phases)
+    form = preset.cache_format
     corpus = run.corpus(selection.training, form, preset.preprocessing, selection.study_numbers)
     validation = run.corpus(selection.validation, form, preset.preprocessing) if selection.validation else None
     if not corpus.video_ticks and origin is None and preset.network.lstm:

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 from gazecast.errors import GazecastError
 from gazecast.nets.config import FAST, LEAN, PAPER, TEACHER, DeepVSConfig
 from gazecast.predict.record import Preprocessing
+from gazecast.training.cache import CacheFormat
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class Preset:
     network: DeepVSConfig
     preprocessing: Preprocessing
     recipe: Recipe
+
+    @property
+    def cache_format(self) -> CacheFormat:
+        return CacheFormat(self.recipe.canvas, self.preprocessing.rate_hz * self.recipe.phases)
 
 
 _SMALL_DATA = Recipe(

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -64,7 +63,7 @@ def run(
     DATA is in the plain layout, or is LEDOV, DHF1K, DIEM or SFU as published. With neither --model nor --maps, the
     shipped model is scored.
     """
-    _start_quickly()
+    gc.set_threshold(200_000)  # or the collector keeps walking pandas as it loads
     from gazecast.cli.progress import progress_bar
     from gazecast.gaze.datasets import open_dataset
     from gazecast.gaze.datasets.folders import entries
@@ -96,9 +95,3 @@ def run(
             write_frame_scores(result, temporary)
     tell(result.notes)
     typer.echo(json.dumps(as_json(result), indent=2, allow_nan=False) if as_object else as_table(result))
-
-
-def _start_quickly() -> None:
-    """Idle OpenBLAS threads spin, and the collector keeps walking pandas as it loads. Call before NumPy's import."""
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # 2^16 cycles, not 2^28
-    gc.set_threshold(200_000)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gazecast.nets.layers import resize
+from gazecast.nets.layers import box_blur, resize
 from gazecast.nets.stereo.correlation import Correlation, Window
 from gazecast.nets.stereo.prior import nearness_weight, surrounding_mean
 
@@ -44,7 +44,7 @@ class PaperIDSENet(nn.Module):
         left_features, right_features = features.chunk(2)
         joined = torch.cat([self.reduce(left_features), self.correlation(left_features, right_features)], dim=1)
         centred = features - features.mean((2, 3), keepdim=True)
-        matches = _box(self.row_correlation(*_unit_power(centred).chunk(2)))
+        matches = box_blur(self.row_correlation(*_unit_power(centred).chunk(2)), 3)
         disparity_px, _ = _best_match(matches, self.candidates_px)
         return DepthEstimate(self.decoder(self.body(joined))[:, 0], disparity_px / left.shape[-1], matches)
 
@@ -96,14 +96,14 @@ class FastIDSENet(nn.Module):
         disparity_px, confidence = _best_match(matches, self.candidates_px)
         disparity = _without_guesses(disparity_px / left.shape[-1], confidence.detach())
         nearness = nearness_weight(disparity.detach()).log() * confidence.detach()
-        return DepthEstimate(_box(content + self.prior_gain * nearness[:, None])[:, 0], disparity, matches)
+        return DepthEstimate(box_blur(content + self.prior_gain * nearness[:, None], 3)[:, 0], disparity, matches)
 
     def _neighbourhoods(self, volume: Tensor) -> list[Tensor]:
         """The correlation's mean over 12, 24, 48 and 96 pixels, each at half the last one's size, and over all."""
         pyramid = [volume]
         while len(pyramid) < self._LEVELS - 1:
             pyramid.append(functional.avg_pool2d(pyramid[-1], 2))
-        return [*map(_box, pyramid), pyramid[-1].mean((2, 3), keepdim=True)]
+        return [*(box_blur(level, 3) for level in pyramid), pyramid[-1].mean((2, 3), keepdim=True)]
 
     def _agreement(self, volumes: list[Tensor]) -> Tensor:
         """For each neighbourhood: its best and mean correlation, and how far its best match is from the next one's."""
@@ -147,15 +147,6 @@ def _without_guesses(disparity: Tensor, confidence: Tensor) -> Tensor:
 def _unit_power(features: Tensor) -> Tensor:
     """Scale each cell so that correlating gives a cosine. Faint cells, which are mostly noise, stay faint."""
     return features * (features.square().mean(dim=1, keepdim=True) + 4e-4).rsqrt()
-
-
-def _box(volume: Tensor) -> Tensor:
-    """The mean of each 3×3 neighbourhood. The pool's own padding gives wrong gradients on CUDA (pytorch#188344)."""
-    total, count = (
-        functional.avg_pool2d(functional.pad(values, (1, 1, 1, 1)), 3, stride=1)
-        for values in (volume, torch.ones_like(volume[:1, :1]))
-    )
-    return total / count
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int | tuple[int, int] = 1) -> nn.Sequential:
