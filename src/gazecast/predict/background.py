@@ -3,9 +3,26 @@
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from queue import SimpleQueue
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
+
+
+class _Bell:
+    """Wakes one waiter, now or when it next waits.
+
+    Ctrl-C can strike `threading.Condition` between two of its lines and leave its lock broken. `SimpleQueue` is in C.
+    """
+
+    def __init__(self) -> None:
+        self._rings: SimpleQueue[None] = SimpleQueue()
+        self.wait = self._rings.get
+
+    def ring(self) -> None:
+        if self._rings.empty():
+            self._rings.put(None)
 
 
 class Background(Generic[Item]):
@@ -16,9 +33,9 @@ class Background(Generic[Item]):
         self._capacity = capacity
         # Waking the other side for several items at once spares most switches between threads, but adds delay.
         self._batch = 1 if is_urgent else (capacity + 1) // 2
-        self._changed = threading.Condition()
+        self._filled, self._drained = _Bell(), _Bell()
         self._error: BaseException | None = None
-        self._is_over = False
+        self._is_over = self._is_stopped = False
         self._thread = threading.Thread(target=self._produce, args=(source,), name=f"gazecast-{name}", daemon=True)
 
     def start(self) -> None:
@@ -28,21 +45,26 @@ class Background(Generic[Item]):
         return self
 
     def __next__(self) -> Item:
-        with self._changed:
-            self._changed.wait_for(lambda: self._items or self._is_over)
-            if self._items:
-                if len(self._items) - 1 <= self._capacity - self._batch:
-                    self._changed.notify_all()
-                return self._items.popleft()
-            error, self._error = self._error, None
-        raise error or StopIteration
+        while not self._is_stopped:
+            was_over = self._is_over  # read first, as the last items may arrive just before the end
+            with suppress(IndexError):
+                item = self._items.popleft()
+                if len(self._items) <= self._capacity - self._batch:
+                    self._drained.ring()
+                return item
+            if was_over:
+                error, self._error = self._error, None
+                raise error or StopIteration
+            self._drained.ring()  # in case Ctrl-C came before the ring above
+            self._filled.wait()
+        raise StopIteration
 
     def stop(self) -> None:
         """Drop what is waiting, and have the thread end once it has made the item in hand."""
-        with self._changed:
-            self._is_over = True
-            self._items.clear()
-            self._changed.notify_all()
+        self._is_stopped = True
+        self._items.clear()
+        self._filled.ring()
+        self._drained.ring()
 
     def join(self, timeout_s: float | None = None) -> bool:
         """Wait for the thread to end, and say whether it has."""
@@ -53,16 +75,15 @@ class Background(Generic[Item]):
     def _produce(self, source: Iterable[Item]) -> None:
         try:
             for item in source:
-                with self._changed:
-                    self._changed.wait_for(lambda: len(self._items) < self._capacity or self._is_over)
-                    if self._is_over:
-                        return
-                    self._items.append(item)
-                    if len(self._items) >= self._batch:
-                        self._changed.notify_all()
+                while len(self._items) >= self._capacity and not self._is_stopped:
+                    self._drained.wait()
+                if self._is_stopped:
+                    return
+                self._items.append(item)
+                if len(self._items) >= self._batch:
+                    self._filled.ring()
         except BaseException as error:
             self._error = error
         finally:
-            with self._changed:
-                self._is_over = True
-                self._changed.notify_all()
+            self._is_over = True
+            self._filled.ring()
