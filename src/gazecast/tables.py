@@ -258,7 +258,7 @@ def _without_padding(path: Path, table: pd.DataFrame, columns: list[str]) -> pd.
             if int(key) > last_named and (line := table[key].first_valid_index()) is not None:
                 raise _too_many_cells(path, line)
         table = table.drop(columns=unnamed)
-    if any(dtype.kind == "i" for dtype in table.dtypes.tolist()):  # a column of integers has no empty cell
+    if any(cells.dtype.kind in "if" and not cells.hasnans for _, cells in table.items()):  # so no row is empty
         return table
     return table.dropna(how="all")
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import median_filter
 
 from gazecast.gaze.importing.fixations import NO_FIXATION, find_fixations
 
@@ -34,3 +35,27 @@ def test_a_blink_ends_a_fixation_and_a_short_loss_does_not(gap_s, fixations):
 def test_a_spike_is_bridged_and_a_saccade_left_out():
     x = np.r_[np.zeros(20), 300, np.zeros(20), 50, 100, 150, np.full(20, 200)]
     assert find(np.arange(64) / 100, x, 0 * x).tolist() == [0] * 41 + [NO_FIXATION] * 3 + [1] * 20
+
+
+def plain_fixations(points, taps, fewest):
+    """I-DT as it is published, one sample at a time."""
+    points = median_filter(points, (1, taps), mode="nearest")
+    found, first = np.full(points.shape[1], NO_FIXATION), 0
+    while first < len(found):
+        stop = first
+        while stop < len(found) and np.ptp(points[:, first : stop + 1], axis=1).max() <= 20:
+            stop += 1
+        if is_fixation := stop - first >= fewest:
+            found[first:stop] = found.max() + 1
+        first = stop if is_fixation else first + 1
+    return found
+
+
+@pytest.mark.parametrize(("rate", "taps", "count"), [(25, 3, 301), (250, 5, 1000), (600, 13, 8501), (250, 5, 20)])
+@pytest.mark.parametrize("drift", [0.3, 2])
+def test_the_runs_are_those_of_the_plain_algorithm(rate, taps, count, drift):
+    rng = np.random.default_rng(count)
+    steps = rng.normal(0, drift, (2, count)) + rng.normal(0, 40, (2, count)) * (rng.random(count) < 2 / rate)
+    points = steps.cumsum(axis=1).round()
+    expected = plain_fixations(points, taps, round(0.08 * rate))
+    assert find(np.arange(count) / rate, *points).tolist() == expected.tolist()

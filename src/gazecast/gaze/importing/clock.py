@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gazecast.errors import GazecastError
-from gazecast.gaze.importing.export import Export, fold, folded, listing
+from gazecast.gaze.importing.export import Export, begins_stretch, fold, folded, listing
 from gazecast.gaze.importing.formats import time_unit_in
 from gazecast.gaze.importing.options import SECONDS_PER, ImportOptions
 from gazecast.gaze.importing.report import ImportReport
@@ -73,7 +73,7 @@ def video_starts(
 
 def require_shared_clock(rows: pd.DataFrame, options: ImportOptions) -> None:
     """One start time can't suit recordings that each have their own clock."""
-    own = rows[rows["has_own_clock"]].drop_duplicates("viewing")
+    own = rows[rows["has_own_clock"] & begins_stretch(rows, "viewing")]
     if len(own) > 1 and _number(str(options.video_start)) is not None:
         raise GazecastError(
             f"{own['file'].iloc[0]}: each of the {len(own)} recordings has its own clock, so one --video-start can't "
@@ -116,7 +116,8 @@ def _listed_starts(path: Path, rows: pd.DataFrame) -> np.ndarray:
 
 def _per_viewing(rows: pd.DataFrame, values: np.ndarray) -> np.ndarray:
     """The least of each viewing's values, on all its rows."""
-    return pd.Series(values).groupby(rows["viewing"].to_numpy()).transform("min").to_numpy()
+    firsts = np.flatnonzero(begins_stretch(rows, "viewing"))
+    return np.fmin.reduceat(values, firsts).repeat(np.diff(firsts, append=len(rows)))
 
 
 def _number(text: str) -> float | None:

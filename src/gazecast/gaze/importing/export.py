@@ -48,7 +48,8 @@ class Export:
     def says(self, role: str, test: Callable[[str], bool]) -> np.ndarray:
         """Whether each row's folded text passes the test, which runs once for each distinct text."""
         texts = self.categories(role)
-        return np.array([test(fold(text)) for text in texts.categories], bool)[texts.codes]
+        passes = np.array([test(fold(text)) for text in texts.categories], bool)
+        return passes.repeat(len(texts)) if len(passes) == 1 else passes[texts.codes]
 
     def only(self, keep: np.ndarray) -> "Export":
         return self if keep.all() else replace(self, table=self.table[keep])
@@ -64,7 +65,18 @@ class Export:
 
 
 def repeated(text: str, count: int) -> pd.Categorical:
-    return pd.Categorical.from_codes(np.zeros(count, np.int8), pd.Index([text], dtype=object))
+    return pd.Categorical.from_codes(np.zeros(count, np.int8), pd.Index([text], dtype=object), validate=False)
+
+
+def begins_stretch(rows: pd.DataFrame, *columns: str) -> np.ndarray:
+    """Whether each row is the first, or differs from the one before in any of the columns."""
+    begins = np.zeros(len(rows), bool)
+    begins[:1] = True
+    for column in columns:
+        values = rows[column].array
+        values = values.codes if isinstance(values, pd.Categorical) else np.asarray(values)
+        begins[1:] |= values[1:] != values[:-1]
+    return begins
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -5,13 +5,15 @@ along its path, where a velocity threshold gives one long fixation at the path's
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
 
 DISPERSION_WIDTHS = 1 / 30  # about a degree, when the video spans 30°
 LONGEST_GAP_S = 0.075  # a longer loss is a blink, and ends a fixation
 _SMOOTHING_S = 0.02
+_SORTED_AT_ONCE = 4096  # windows, so that their copy stays in the cache
 NO_FIXATION = -1
 
 
@@ -22,7 +24,8 @@ def sample_interval(time_s: np.ndarray) -> float:
     if not len(steps):
         return 0.0
     # The mean of the ordinary steps undoes rounding: 60 Hz in whole milliseconds steps by 17, 17, 16.
-    return float(steps[steps < 1.5 * np.median(steps)].mean())
+    is_steady = steps.max() < 1.5 * steps.min()
+    return float((steps if is_steady else steps[steps < 1.5 * np.median(steps)]).mean())
 
 
 def find_fixations(
@@ -42,28 +45,54 @@ def find_fixations(
     count = 0
     for begin, end in zip([0, *gaps], [*gaps, len(time_s)], strict=True):
         if end - begin >= fewest:
-            points = np.array([median_filter(axis[begin:end], taps, mode="nearest") for axis in (x, y)])
+            points = np.array([_running_median(axis[begin:end], taps) for axis in (x, y)])
             for first, stop in _compact_runs(points, dispersion, fewest):
                 found[begin + first : begin + stop] = count
                 count += 1
     return found
 
 
-def _compact_runs(points: np.ndarray, dispersion: float, fewest: int) -> list[tuple[int, int]]:
+def _running_median(values: np.ndarray, taps: int) -> np.ndarray:
+    """The median of an odd number of values around each, with the ends repeated. It spares importing SciPy."""
+    half = taps // 2
+    padded = np.concatenate([values[:1].repeat(half), values, values[-1:].repeat(half + len(values) % 2)])
+    # Two neighbouring windows share all but one value, and each median is that one held between the middle two.
+    shared = sliding_window_view(padded[1:-1], taps - 1)[::2]
+    low, high = middle = np.empty((2, len(shared)))
+    for first in range(0, len(shared), _SORTED_AT_ONCE):
+        block = slice(first, first + _SORTED_AT_ONCE)
+        middle[:, block] = np.sort(shared[block])[:, half - 1 : half + 1].T
+    medians = [np.minimum(np.maximum(own, low), high) for own in (padded[:-taps:2], padded[taps::2])]
+    return np.column_stack(medians).ravel()[: len(values)]
+
+
+def _compact_runs(points: np.ndarray, dispersion: float, fewest: int) -> Iterator[tuple[int, int]]:
     """Greedy, left to right: (first, stop) of runs of at least `fewest` of the (2, n) points."""
-    ahead = {"size": fewest, "origin": -(fewest // 2)}
-    spread = (maximum_filter1d(points, **ahead) - minimum_filter1d(points, **ahead)).max(axis=0)
-    starts = np.flatnonzero(spread[: points.shape[1] - fewest + 1] <= dispersion)
-    runs: list[tuple[int, int]] = []
+    highest, lowest = (_ahead(extreme, points, fewest) for extreme in (np.maximum, np.minimum))
+    is_compact = np.maximum(*(highest - lowest)) <= dispersion
+    # A run lies within a stretch of compact windows, and most stretches fit the square whole.
+    edges = np.flatnonzero(np.diff(is_compact, prepend=False, append=False))
+    inner = edges[edges < len(is_compact)]
+    spreads = np.maximum.reduceat(highest, inner, axis=1) - np.minimum.reduceat(lowest, inner, axis=1)
+    fits = spreads[:, ::2].max(axis=0) <= dispersion
     stop = 0
-    while (place := starts.searchsorted(stop)) < len(starts):
-        first, reach = int(starts[place]), 8 * fewest
-        while True:
-            window = points[:, first : first + reach]
-            spread = (np.maximum.accumulate(window, axis=1) - np.minimum.accumulate(window, axis=1)).max(axis=0)
-            stop = first + int(spread.searchsorted(dispersion, side="right"))
-            if stop < first + reach:
-                break
-            reach *= 4
-        runs.append((first, stop))
-    return runs
+    for begin, end, is_whole in zip(edges[::2].tolist(), (edges[1::2] + fewest - 1).tolist(), fits, strict=True):
+        while (first := max(begin, stop)) + fewest <= end:
+            stop = end if is_whole else first + _compact_length(points[:, first:end], dispersion, 8 * fewest)
+            yield first, stop
+
+
+def _ahead(extreme: np.ufunc, points: np.ndarray, size: int) -> np.ndarray:
+    """The extreme of each whole window of `size` points, by doubling the windows."""
+    covered = 1
+    while step := min(covered, size - covered):
+        points, covered = extreme(points[:, :-step], points[:, step:]), covered + step
+    return points
+
+
+def _compact_length(points: np.ndarray, dispersion: float, guess: int) -> int:
+    """How many of the first points fit the square."""
+    window = points[:, :guess]
+    spread = (np.maximum.accumulate(window, axis=1) - np.minimum.accumulate(window, axis=1)).max(axis=0)
+    length = int(spread.searchsorted(dispersion, side="right"))
+    return length if length < guess else _compact_length(points, dispersion, 4 * guess)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from gazecast.errors import GazecastError
@@ -68,7 +69,8 @@ def import_gaze(
     dataset.mkdir(parents=True, exist_ok=True)
     with ExitStack() as outputs:
         gaze_file = outputs.enter_context(whole_file(report.gaze_file, overwrite=overwrite, inputs=inputs))
-        table.to_csv(gaze_file, index=False, float_format="%.12g", lineterminator="\n")
+        with gaze_file.open("wb") as file:
+            np.savetxt(file, table.to_numpy(float), "%.12g", ",", header=",".join(table.columns), comments="")
         if not (report.media.is_file() and (report.media.samefile(media) or filecmp.cmp(report.media, media, False))):
             shutil.copyfile(media, outputs.enter_context(whole_file(report.media, overwrite=overwrite, inputs=inputs)))
     return report
@@ -87,7 +89,7 @@ def _read_all(
         export = read_export(path, options)
         report.rows_read += len(export.table)
         if len(rows := gaze_rows(export, participant, media, stimulus, options, report)):
-            parts.append(rows.assign(viewing=rows["viewing"] + (parts[-1]["viewing"].max() + 1 if parts else 0)))
+            parts.append(rows.assign(viewing=rows["viewing"] + parts[-1]["viewing"].max()) if parts else rows)
         if progress:
             progress(done, len(paths))
     if not parts:
@@ -99,7 +101,7 @@ def _read_all(
         )
     if names:
         report.note(f"Stimulus: {names.pop()}")
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
 
 
 def _names_of_files(paths: list[Path]) -> list[str]:
@@ -119,17 +121,12 @@ def _points(
     rows: pd.DataFrame, source: str, stimulus: Stimulus, options: ImportOptions, report: ImportReport
 ) -> pd.DataFrame:
     """The fixations or samples that lie on the video, with their participants."""
-    if rows["is_per_frame"].nunique() > 1:
+    if rows["is_per_frame"].any() != rows["is_per_frame"].all():
         raise GazecastError(f"{source}: some exports count frames and others time; import one kind")
     report.kind = "samples" if options.gaze == "samples" or rows["is_per_frame"].all() else "fixations"
-    parts = []
-    for _, viewing in rows.groupby("viewing"):
-        if report.kind == "samples":
-            found = samples_of(viewing, stimulus, report)
-        else:
-            found = fixations_of(viewing, stimulus, options, report)
-        parts.append(found.assign(participant=viewing["participant"].iloc[0]))
-    points = pd.concat(parts, ignore_index=True)
+    are_samples = report.kind == "samples"
+    points = samples_of(rows, stimulus, report) if are_samples else fixations_of(rows, stimulus, options, report)
+    points = points.reset_index(drop=True).astype({"participant": object})
     if points.empty:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in report.dropped.most_common())
         advice = "; check --video-start and --time-unit" if OUT_OF_TIME in report.dropped else ""

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gazecast.gaze.datasets.stimulus import Stimulus
 from gazecast.gaze.importing.clock import seconds_per_unit, video_starts
-from gazecast.gaze.importing.export import Export, folded, repeated
+from gazecast.gaze.importing.export import Export, begins_stretch, folded, repeated
 from gazecast.gaze.importing.geometry import to_video_pixels
 from gazecast.gaze.importing.options import ImportOptions
 from gazecast.gaze.importing.report import ImportReport
@@ -45,7 +45,7 @@ def gaze_rows(
     is_gaze = _is_gaze(export)
     # Markers stay until the video's start has been read from them.
     rows["is_gaze"] = is_gaze[rows["row"]]
-    rows["place"] = rows["is_gaze"].cumsum()
+    rows["place"] = np.cumsum(rows["is_gaze"].to_numpy(), dtype=np.int32)
     rows = report.drop(rows, ~wanted[rows["row"]], OTHER_TRIAL)
     if rows.empty:
         return rows
@@ -64,7 +64,8 @@ def gaze_rows(
     if rows.empty:
         return rows
 
-    rows = rows.sort_values("row", kind="stable")
+    if not rows["row"].is_monotonic_increasing:
+        rows = rows.sort_values("row", kind="stable")
     export = export.only(np.bincount(rows["row"], minlength=len(export.table)) > 0)
     x, y = _positions(export)
     rows["x"], rows["y"] = to_video_pixels(export, x, y, (stimulus.width, stimulus.height), options, report)
@@ -72,7 +73,9 @@ def gaze_rows(
     rows["loss"] = _losses(export, rows, options)
     rows["has_own_clock"] = export.format.clock == "recording"
     rows["is_per_frame"] = "frame" in export.roles
-    return rows.iloc[np.lexsort((rows["time_s"], rows["viewing"]))]
+    viewing, time_s = rows["viewing"].to_numpy(), rows["time_s"].to_numpy()
+    is_in_order = np.where(viewing[1:] == viewing[:-1], time_s[1:] >= time_s[:-1], viewing[1:] > viewing[:-1]).all()
+    return rows if is_in_order else rows.iloc[np.lexsort((time_s, viewing))]
 
 
 def _check_kind(export: Export, stimulus: Stimulus, options: ImportOptions) -> None:
@@ -101,6 +104,7 @@ def _timed_rows(
         time_s[np.isnan(duration_s)] = np.nan
 
     is_start = export.says("marker", lambda marker: marker.endswith("stimulusstart"))
+    starts_seen = np.cumsum(is_start, dtype=np.int32)
     names = repeated(participant, len(table))
     if "participant" in roles:
         names = categories(table, roles["participant"])
@@ -115,14 +119,23 @@ def _timed_rows(
             "trial": export.categories("trial"),
             "time_s": time_s,
             "duration_s": duration_s,
-            "starts_seen": np.cumsum(is_start),
-            "last_start_s": pd.Series(np.where(is_start, time_s, np.nan)).ffill(),
-            "weight": 1,
-        }
+            "starts_seen": starts_seen,
+            "last_start_s": pd.Series(np.append(np.nan, time_s[is_start])).ffill().to_numpy()[starts_seen],
+            "weight": np.ones(len(table), np.int8),
+        },
+        copy=False,
     )
-    rows = report.drop(rows, np.isnan(time_s), "without a time")
-    group = rows.groupby(["participant", "recording", "trial"], sort=False, observed=True).ngroup()
-    return rows.iloc[np.argsort(group.to_numpy(), kind="stable")].copy(deep=False), unit_s
+    return _by_recording(report.drop(rows, np.isnan(time_s), "without a time")).copy(deep=False), unit_s
+
+
+def _by_recording(rows: pd.DataFrame) -> pd.DataFrame:
+    """Bring each recording's and trial's rows together. Mostly they are so already."""
+    keys = ["participant", "recording", "trial"]
+    firsts = np.flatnonzero(begins_stretch(rows, *keys))
+    group = rows[keys].iloc[firsts].groupby(keys, sort=False, observed=True).ngroup()
+    if group.is_unique:
+        return rows
+    return rows.iloc[group.to_numpy().repeat(np.diff(firsts, append=len(rows))).argsort(kind="stable")]
 
 
 def _is_gaze(export: Export) -> np.ndarray:
@@ -142,6 +155,8 @@ def _positions(export: Export) -> tuple[np.ndarray, np.ndarray]:
         raise export.error(f"has {' and '.join(export.x)} but {' and '.join(export.y)}; choose with --column x= and y=")
     # Many trackers write a lost sample as zeros.
     seen = np.isfinite(x) & np.isfinite(y) & ((x != 0) | (y != 0) | export.holds_fixations)
+    if len(seen) == 1:
+        return np.where(seen[0], x[0], np.nan), np.where(seen[0], y[0], np.nan)
     count = np.where(seen.any(axis=0), seen.sum(axis=0), np.nan)
     return np.where(seen, x, 0).sum(axis=0) / count, np.where(seen, y, 0).sum(axis=0) / count
 

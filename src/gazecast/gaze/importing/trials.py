@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gazecast.errors import GazecastError
-from gazecast.gaze.importing.export import Export, fold, folded, listing
+from gazecast.gaze.importing.export import Export, begins_stretch, fold, folded, listing
 from gazecast.gaze.importing.options import ImportOptions
 from gazecast.gaze.importing.report import ImportReport
 from gazecast.tables import labels
@@ -52,10 +52,7 @@ def nothing_wanted(export: Export, options: ImportOptions) -> GazecastError:
 
 def number_viewings(export: Export, rows: pd.DataFrame) -> np.ndarray:
     """A number for each stretch of one recording, trial and stimulus. `rows` are grouped by recording."""
-    begins = np.zeros(len(rows), bool)
-    for name in ("participant", "recording", "trial", "starts_seen"):
-        values = rows[name].array
-        begins[1:] |= values[1:] != values[:-1]
+    begins = begins_stretch(rows, "participant", "recording", "trial", "starts_seen")
     step_s = np.diff(rows["time_s"].to_numpy())
     if export.format.clock != "recording" and not export.is_plain:
         begins[1:] |= step_s < 0
@@ -63,12 +60,13 @@ def number_viewings(export: Export, rows: pd.DataFrame) -> np.ndarray:
         begins[1:] |= step_s < rows["duration_s"].to_numpy()[:-1] - 0.005
     if "stimulus" in export.roles and not export.holds_fixations:  # rows of something else came in between
         begins[1:] |= (np.diff(rows["place"].to_numpy()) > 1) & (step_s > _SHORTEST_BREAK_S)
-    return np.cumsum(begins)
+    return np.cumsum(begins, dtype=np.int32)
 
 
 def pick_trial(rows: pd.DataFrame, source: str, trial: str | int | None, report: ImportReport) -> pd.DataFrame:
     """Leave one viewing for each participant, or all of them if so asked."""
-    viewings = rows.drop_duplicates("viewing").set_index("viewing").astype({"participant": object, "trial": object})
+    viewings = rows[begins_stretch(rows, "viewing")].set_index("viewing")
+    viewings = viewings.astype({"participant": object, "trial": object})
     order = viewings.groupby("participant").cumcount() + 1
     is_labelled = (viewings["trial"] != "").all()
     names = viewings["trial"] if is_labelled else order.astype(str)
@@ -85,7 +83,7 @@ def pick_trial(rows: pd.DataFrame, source: str, trial: str | int | None, report:
             f"{again['file']}: {again['participant']} has {len(own)} trials (the second starts on line "
             f"{again['line']}); choose with --trial ({listing(own)}; or all), --where COLUMN=VALUE or --stimulus"
         )
-    return report.drop(rows, ~rows["viewing"].isin(viewings.index), OTHER_TRIAL)
+    return rows if trial is None else report.drop(rows, ~rows["viewing"].isin(viewings.index), OTHER_TRIAL)
 
 
 def _equal(texts: np.ndarray, value: str) -> np.ndarray:
