@@ -88,7 +88,14 @@ def test_correlation_agrees_with_the_obvious_one(steps_x, steps_y, step, stride_
     left, right = torch.randn(2, 2, 3, height, width, generator=torch.Generator().manual_seed(width))
     offsets = [(dy * step, dx * step) for dy in range(-steps_y, steps_y + 1) for dx in range(-steps_x, steps_x + 1)]
     layer = Correlation(Window(steps_x * step, steps_y * step, step), stride_x)
-    torch.testing.assert_close(layer(left, right), slow_correlation(left, right, offsets, stride_x))
+    torch.testing.assert_close(layer(left[..., ::stride_x], right), slow_correlation(left, right, offsets, stride_x))
+
+
+@pytest.mark.parametrize(("stride_x", "width"), [(1, 16), (1, 37), (2, 64), (2, 67)])
+def test_correlation_reaches_across_its_blocks(stride_x, width):
+    left, right = torch.randn(2, 1, 3, 2, width, generator=torch.Generator().manual_seed(width))
+    expected = slow_correlation(left, right, [(0, dx) for dx in range(-20, 21)], stride_x)
+    torch.testing.assert_close(Correlation(Window(20), stride_x)(left[..., ::stride_x], right), expected)
 
 
 def test_pystsp_gives_the_same_gradients_under_mixed_precision_on_a_cpu():

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+_BLOCK = 16  # left cells that are matched in one product
+
 
 @dataclass(frozen=True)
 class Window:
@@ -30,8 +32,8 @@ class Window:
 class Correlation(nn.Module):
     """The channel mean of left(x, y) × right(x + dx, y + dy), as in FlowNetC. Beyond its edges, `right` is zero.
 
-    Takes two [B, C, h, w] and gives [B, offsets, h, w / stride_x], with dx varying fastest. With `stride_x`, only
-    every such column of the left view is matched.
+    Takes two [B, C, h, w] and gives [B, offsets, h, w], with dx varying fastest. With `stride_x`, `left` and the
+    result hold only every such column.
     """
 
     def __init__(self, window: Window, stride_x: int = 1) -> None:
@@ -40,16 +42,22 @@ class Correlation(nn.Module):
         self.stride_x = stride_x
 
     def forward(self, left: Tensor, right: Tensor) -> Tensor:
-        window, (batch, channels, height, _) = self.window, left.shape
-        left = left[..., :: self.stride_x].permute(0, 2, 3, 1) / channels
-        right = functional.pad(right, (window.reach_x, window.reach_x, window.reach_y, window.reach_y)).transpose(1, 2)
-        width, padded_width = left.shape[2], right.shape[3]
+        window, (batch, channels, height, width) = self.window, left.shape
+        # One matrix product of a block of cells with all that they reach is several times faster than a product for
+        # each offset. Short blocks waste less of it, but their reaches overlap, and each row of offsets copies them.
+        block = width if window.reach_y else _BLOCK
+        blocks, pitch = (width + block - 1) // block, block * self.stride_x
+        span = pitch + 2 * window.reach_x
+        left = functional.pad(left / channels, (0, blocks * block - width)).permute(0, 2, 3, 1)
+        left = left.reshape(batch, height, blocks, block, channels)
+        beyond = blocks * pitch + window.reach_x - right.shape[3]
+        right = functional.pad(right, (window.reach_x, beyond, window.reach_y, window.reach_y)).permute(0, 2, 3, 1)
+        columns = pitch * torch.arange(blocks, device=left.device)[:, None] + torch.arange(span, device=left.device)
+        right = right.index_select(2, columns.flatten()).view(batch, -1, blocks, span, channels).transpose(3, 4)
         bands = []
         for top in range(0, 2 * window.reach_y + 1, window.step):
-            # One matrix product of whole rows is several times faster than a product for each offset. Reading its
-            # result in longer lines moves each cell's band of offsets to the start of its line.
-            products = (left @ right[:, top : top + height]).flatten(2)
-            lines = functional.pad(products, (0, width * self.stride_x))
-            lines = lines.view(batch, height, width, padded_width + self.stride_x)
+            products = left @ (right[:, top : top + height] if window.reach_y else right)
+            # Reading the products in longer lines moves each cell's band of offsets to the start of its line.
+            lines = functional.pad(products.flatten(3), (0, pitch)).view(batch, height, -1, span + self.stride_x)
             bands.append(lines[..., : 2 * window.reach_x + 1 : window.step])
-        return torch.cat(bands, dim=3).permute(0, 3, 1, 2)
+        return torch.cat(bands, dim=3)[:, :, :width].permute(0, 3, 1, 2)

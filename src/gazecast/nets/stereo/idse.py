@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gazecast.nets.layers import box_blur, resize
+from gazecast.nets.layers import box_blur
 from gazecast.nets.stereo.correlation import Correlation, Window
 from gazecast.nets.stereo.prior import nearness_weight, surrounding_mean
 
@@ -45,7 +45,7 @@ class PaperIDSENet(nn.Module):
         joined = torch.cat([self.reduce(left_features), self.correlation(left_features, right_features)], dim=1)
         centred = features - features.mean((2, 3), keepdim=True)
         matches = box_blur(self.row_correlation(*_unit_power(centred).chunk(2)), 3)
-        disparity_px, _ = _best_match(matches, self.candidates_px)
+        disparity_px, _ = _best_match(matches.transpose(0, 1), self.candidates_px)
         return DepthEstimate(self.decoder(self.body(joined))[:, 0], disparity_px / left.shape[-1], matches)
 
 
@@ -74,7 +74,7 @@ class FastIDSENet(nn.Module):
             kernels.data -= kernels.data.mean((1, 2, 3), keepdim=True)
         self.correlation = Correlation(Window(reach_x=reach_px // 2), stride_x=2)
         self.candidates_px = [-2 * offset for offset in self.correlation.window.columns]
-        self.reduce = _conv(16, 8, 1, stride=(1, 2))
+        self.reduce = _conv(16, 8, 1)
         self.body = nn.Sequential(_conv(8 + 3 * self._LEVELS - 1, 32, stride=2), _conv(32, 48, stride=2), _conv(48, 48))
         self.decoder = _deconvolutions(48, 16, self._LEVELS + 1)
         for parameter in self.decoder[-1].parameters():
@@ -83,20 +83,28 @@ class FastIDSENet(nn.Module):
 
     def forward(self, left: Tensor, right: Tensor) -> DepthEstimate:
         """`left` and `right` are [B, 3, H, W] RGB in -1..1, with sides that are multiples of 32."""
-        features = self.encoder(torch.cat([left, right]))
-        volumes = self._neighbourhoods(self.correlation(*_unit_power(features).chunk(2)))
-        joined = torch.cat([self.reduce(features.chunk(2)[0]), self._agreement(volumes)], dim=1)
+        first_layers, last = self.encoder[:-1], self.encoder[-1]
+        # Only every second column of the left view is matched.
+        left_features = functional.conv2d(first_layers(left), last.weight, stride=(1, 2), padding=1)
+        volume = self.correlation(_unit_power(left_features), _unit_power(self.encoder(right)))
+        # Volumes are [candidates, B, h, w], as ONNX Runtime is several times as fast at summing over the first axis.
+        volumes = self._neighbourhoods(volume.transpose(0, 1))
+        joined = torch.cat([self.reduce(left_features), self._agreement(volumes)], dim=1)
         trust, content = self.decoder(self.body(joined)).split([self._LEVELS, 1], dim=1)
-        trust = 8 * functional.softplus(trust)
+        trust = 8 * _softplus(trust).transpose(0, 1)
 
-        matches = volumes[-1] * trust[:, -1:].mean((2, 3), keepdim=True)
-        for level in reversed(range(self._LEVELS - 1)):
-            weighted = volumes[level] * functional.avg_pool2d(trust[:, level : level + 1], 2**level)
-            matches = weighted + resize(matches, weighted.shape[2:])
+        weighted = [
+            volume * functional.avg_pool2d(trust[level : level + 1], 2**level)
+            for level, volume in enumerate(volumes[:-1])
+        ]
+        matches = weighted.pop() + volumes[-1] * trust[-1:].mean((2, 3), keepdim=True)
+        while weighted:
+            matches = weighted.pop() + _doubled(matches)
         disparity_px, confidence = _best_match(matches, self.candidates_px)
         disparity = _without_guesses(disparity_px / left.shape[-1], confidence.detach())
         nearness = nearness_weight(disparity.detach()).log() * confidence.detach()
-        return DepthEstimate(box_blur(content + self.prior_gain * nearness[:, None], 3)[:, 0], disparity, matches)
+        scores = box_blur(content + self.prior_gain * nearness[:, None], 3)[:, 0]
+        return DepthEstimate(scores, disparity, matches.transpose(0, 1))
 
     def _neighbourhoods(self, volume: Tensor) -> list[Tensor]:
         """The correlation's mean over 12, 24, 48 and 96 pixels, each at half the last one's size, and over all."""
@@ -109,8 +117,8 @@ class FastIDSENet(nn.Module):
         """For each neighbourhood: its best and mean correlation, and how far its best match is from the next one's."""
         cues, winners = [], []
         for volume in volumes:
-            best, index = volume.max(dim=1, keepdim=True)
-            summary = torch.cat([best, volume.mean(dim=1, keepdim=True), index.to(best.dtype)], dim=1)
+            index = volume.argmax(dim=0)
+            summary = torch.stack([volume.gather(0, index[None])[0], volume.mean(dim=0), index.to(volume.dtype)], dim=1)
             summary = functional.interpolate(summary, size=volumes[0].shape[2:])
             cues.append(2 * summary[:, :2] - 1)
             winners.append(summary[:, 2:])
@@ -127,14 +135,34 @@ class _ContrastConv(nn.Conv2d):
 
 
 def _best_match(matches: Tensor, candidates_px: list[int]) -> tuple[Tensor, Tensor]:
-    """The best candidate, refined by a parabola through its neighbours, and the probability that the three share."""
-    middle = matches[:, 1:-1].argmax(dim=1, keepdim=True) + 1
-    three = matches.gather(1, torch.cat([middle - 1, middle, middle + 1], dim=1))
-    before, best, after = three.unbind(1)
+    """The best candidate, refined by a parabola through its neighbours, and the probability that the three share.
+
+    `matches` is [candidates, B, h, w].
+    """
+    middle = matches[1:-1].argmax(dim=0) + 1
+    three = matches.gather(0, torch.stack([middle - 1, middle, middle + 1]))
+    before, best, after = three.unbind()
     shift = ((after - before) / (2 * (2 * best - before - after)).clamp(min=1e-3)).clamp(-1, 1)
-    peak = matches.amax(dim=1, keepdim=True)
-    confidence = (three - peak).exp().sum(1) / (matches - peak).exp().sum(1)
-    return candidates_px[0] + (middle[:, 0] + shift) * (candidates_px[1] - candidates_px[0]), confidence
+    peak = torch.maximum(best, torch.maximum(matches[0], matches[-1]))
+    confidence = (three - peak).exp().sum(0) / (matches - peak).exp().sum(0)
+    return candidates_px[0] + (middle + shift) * (candidates_px[1] - candidates_px[0]), confidence
+
+
+def _doubled(planes: Tensor) -> Tensor:
+    """Bilinear enlargement to twice the size, as matrix products, which ONNX Runtime does in under half the time."""
+    down, across = (_doubling(side, planes) for side in planes.shape[-2:])
+    return down @ (planes @ across.T)
+
+
+def _doubling(count: int, like: Tensor) -> Tensor:
+    places = torch.arange(count, device=like.device).float()
+    wanted = (torch.arange(2 * count, device=like.device).float() / 2 - 0.25).clamp(places[0], places[-1])
+    return (1 - (wanted[:, None] - places).abs()).relu().to(like.dtype)
+
+
+def _softplus(values: Tensor) -> Tensor:
+    """Spelled out, since ONNX Runtime's own takes one value at a time."""
+    return (values + values.abs()) / 2 + (-values.abs()).exp().log1p()
 
 
 def _without_guesses(disparity: Tensor, confidence: Tensor) -> Tensor:
