@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from gazecast.cli.loading import lasting_imports
 from gazecast.cli.options import Overwrite
 from gazecast.cli.progress import progress_bar
 
@@ -62,8 +63,9 @@ def run(
     overwrite: Overwrite = False,
 ) -> None:
     """Turn an eye tracker's export and its video into a dataset."""
-    from gazecast.gaze.importing import ImportOptions, import_gaze
-    from gazecast.gaze.importing.options import parse_pairs, parse_screen, parse_shown
+    with lasting_imports():
+        from gazecast.gaze.importing import ImportOptions, import_gaze
+        from gazecast.gaze.importing.options import parse_pairs, parse_screen, parse_shown
 
     options = ImportOptions(
         stimulus=stimulus,
