@@ -80,7 +80,7 @@ def _whole_numbers(scale: NDArray, weights: NDArray, bias: NDArray | None = None
     if bias is not None:
         steps = np.maximum(steps, np.abs(bias) / scale / _BIAS_LEVELS)
     steps[steps * scale < np.finfo(np.float32).tiny] = 1
-    parts = [(weights / steps[:, None, None, None], steps, np.int8)]
+    parts: list[tuple[NDArray, NDArray, type]] = [(weights / steps[:, None, None, None], steps, np.int8)]
     if bias is not None:
         parts.append((bias / (steps * scale), steps * scale, np.int32))
     return [(values.round().astype(kind), scales, np.zeros(len(scales), kind)) for values, scales, kind in parts]

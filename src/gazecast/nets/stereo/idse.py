@@ -1,7 +1,7 @@
 """IDSE-Net: intrinsic-depth saliency estimation from one left and right pair."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -83,7 +83,7 @@ class FastIDSENet(nn.Module):
 
     def forward(self, left: Tensor, right: Tensor) -> DepthEstimate:
         """`left` and `right` are [B, 3, H, W] RGB in -1..1, with sides that are multiples of 32."""
-        first_layers, last = self.encoder[:-1], self.encoder[-1]
+        first_layers, last = self.encoder[:-1], cast(nn.Conv2d, self.encoder[-1])
         # Only every second column of the left view is matched.
         left_features = functional.conv2d(first_layers(left), last.weight, stride=(1, 2), padding=1)
         volume = self.correlation(_unit_power(left_features), _unit_power(self.encoder(right)))
