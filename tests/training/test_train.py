@@ -225,7 +225,7 @@ def test_both_stages_of_the_paper_preset_lower_the_loss_on_a_real_clip(shared, t
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"preset": "huge"}, "choose fast, lean, teacher, paper"),
+        ({"preset": "huge"}, "choose fast, lean, teacher, lean-teacher, paper"),
         ({"preset": "paper", "start_from": "default"}, "needs --preset without --from"),
         ({"minutes": 1}, "give one of them"),
         ({"epochs": -1}, "above 0"),

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gazecast.cli.loading import lasting_imports
+
 if TYPE_CHECKING:
     from gazecast.media import ReadOptions
 
@@ -76,7 +78,8 @@ def read_options(
     rate: float | None = None,
 ) -> "ReadOptions":
     """The library's form of the options above. A timecode that counts frames takes its rate from `source`."""
-    from gazecast.media import ReadOptions, open_video, parse_time
+    with lasting_imports():
+        from gazecast.media import ReadOptions, open_video, parse_time
 
     whole = ReadOptions(keep_partial=keep_partial, stereo=stereo, right_first=right_first, right=right, rate=rate)
     frame_rate = whole.exact_rate

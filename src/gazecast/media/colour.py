@@ -62,4 +62,7 @@ def to_screen(raw: av.VideoFrame) -> list[Step]:
         if raw.color_primaries in (_BT2020_PRIMARIES, 2):  # 2 is unspecified
             steps.append(("colorchannelmixer", _BT2020_TO_BT709))
         steps += [("lutrgb", dict.fromkeys("rgb", _TO_SIGNAL)), ("scale", {"sws_dither": "none"})]
+    else:
+        # swscale writes planes with SIMD and packed pixels without, so packing afterwards halves its time.
+        steps += [("format", {"pix_fmts": "gbrp"}), ("scale", {})]
     return [*steps, ("format", {"pix_fmts": "rgb24"})]

@@ -3,8 +3,9 @@
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -112,11 +113,15 @@ def predict_frames(
     are for a model that is not yet loaded. `size` is the maps' (width, height), or their width alone.
     `skim` is faster if you need few of the frames' pixels, as it leaves out decoding that the maps don't need.
     """
-    video = open_video(source, options) if isinstance(source, str | Path) else source
+    load = cache(partial(load_model, device=device, threads=threads))
+    with ThreadPoolExecutor(1) as pool:
+        if not isinstance(source, Video) and not isinstance(model, Model):
+            pool.submit(load, model or "default")  # the likely one, while the file is being opened
+        video = open_video(source, options) if isinstance(source, str | Path) else source
     try:
         info = video.info
         if not isinstance(model, Model):
-            model = load_model(model or ("stereo" if info.stereo else "default"), device, threads=threads)
+            model = load(model or ("stereo" if info.stereo else "default"))
         size = map_size(info.width, info.height, size)
     except BaseException:
         if video is not source:

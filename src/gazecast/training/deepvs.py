@@ -24,7 +24,7 @@ from gazecast.training.runner import is_first_process
 from gazecast.training.stages import deepvs_stages
 from gazecast.training.teaching import Teachers, Viewer
 
-_EXPORT_S, _EXPORT_S_A_PARAMETER = 6.0, 3e-7
+_EXPORT_S, _EXPORT_S_A_PARAMETER = 4.0, 3e-7
 _MOST_SCORED_TRAINING_CLIPS = 4
 
 

@@ -7,6 +7,7 @@ import typer
 
 from gazecast.cli import options as shared
 from gazecast.cli.editing import Codec, Preset
+from gazecast.cli.loading import lasting_imports
 from gazecast.cli.messages import tell
 from gazecast.cli.progress import progress_bar
 
@@ -49,7 +50,8 @@ def run(
     right: shared.Right = None,
 ) -> None:
     """Encode a smaller file, by spending the bits where people look."""
-    from gazecast.uses.encode import EncodeOptions, encode_file, parse_bitrate
+    with lasting_imports():
+        from gazecast.uses.encode import EncodeOptions, encode_file, parse_bitrate
 
     encoding = EncodeOptions(
         crf=crf,

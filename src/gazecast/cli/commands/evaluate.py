@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from gazecast.cli import options
+from gazecast.cli.loading import lasting_imports
 from gazecast.cli.messages import tell
 
 
@@ -65,10 +66,12 @@ def run(
     """
     gc.set_threshold(200_000)  # or the collector keeps walking pandas as it loads
     from gazecast.cli.progress import progress_bar
-    from gazecast.gaze.datasets import open_dataset
-    from gazecast.gaze.datasets.folders import entries
-    from gazecast.gaze.evaluate import METRICS, Protocol, as_json, as_table, evaluate, write_frame_scores
-    from gazecast.media.files import check_output_file, whole_file
+
+    with lasting_imports():
+        from gazecast.gaze.datasets import open_dataset
+        from gazecast.gaze.datasets.folders import entries
+        from gazecast.gaze.evaluate import METRICS, Protocol, as_json, as_table, evaluate, write_frame_scores
+        from gazecast.media.files import check_output_file, whole_file
 
     rules = Protocol.named(
         protocol, blur=blur, pixels_per_degree=pixels_per_degree, frame_step=step, min_points=min_points

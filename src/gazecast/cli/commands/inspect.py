@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from gazecast.cli import options
+from gazecast.cli.loading import lasting_imports
 from gazecast.cli.messages import tell
 from gazecast.cli.progress import progress_bar
 from gazecast.errors import GazecastError
@@ -42,9 +43,10 @@ def run(
 
     Gives counts, agreement, centre bias, and how gaze relates to objects, to motion and to the gaze a moment earlier.
     """
-    from gazecast.gaze import analysis
-    from gazecast.gaze.datasets import open_dataset
-    from gazecast.media.files import check_output_folder
+    with lasting_imports():
+        from gazecast.gaze import analysis
+        from gazecast.gaze.datasets import open_dataset
+        from gazecast.media.files import check_output_folder
 
     objects = objects or detector is not None
     if objects and boxes:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gazecast.cli import options as shared
+from gazecast.cli.loading import lasting_imports
 from gazecast.cli.messages import tell
 from gazecast.cli.progress import progress_bar
 from gazecast.errors import GazecastError
@@ -99,7 +100,8 @@ def run(
         if write or stills or workers or cluster:
             raise GazecastError(f"{source}: --write, --stills, --workers and --cluster go with -o FOLDER")
         _check_not_a_library(Path(source))
-        from gazecast.uses import predict_file
+        with lasting_imports():
+            from gazecast.uses import predict_file
 
         with progress_bar("Predicting") as progress:
             result = predict_file(

@@ -7,6 +7,7 @@ import typer
 
 from gazecast.cli import options as shared
 from gazecast.cli.editing import Codec, Preset
+from gazecast.cli.loading import lasting_imports
 from gazecast.cli.messages import tell
 from gazecast.cli.progress import progress_bar
 
@@ -58,7 +59,8 @@ def run(
 
     The window holds still where it can, pans smoothly when it must, and jumps only at a cut.
     """
-    from gazecast.uses.reframe import Pin, ReframeOptions, parse_aspect, parse_size, reframe_file
+    with lasting_imports():
+        from gazecast.uses.reframe import Pin, ReframeOptions, parse_aspect, parse_size, reframe_file
 
     framing = ReframeOptions(
         aspect=None if aspect is None else parse_aspect(aspect),

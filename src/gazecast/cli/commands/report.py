@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gazecast.cli import options as shared
+from gazecast.cli.loading import lasting_imports
 from gazecast.cli.messages import tell
 from gazecast.cli.progress import progress_bar
 
@@ -40,7 +41,8 @@ def run(
     right: shared.Right = None,
 ) -> None:
     """Write one offline page that shows where people are predicted to look, and what share named regions get."""
-    from gazecast.uses.report import report_file
+    with lasting_imports():
+        from gazecast.uses.report import report_file
 
     options = shared.read_options(
         source,
