@@ -58,7 +58,7 @@ FAST = DeepVSConfig(
     refined=True,
 )
 
-LEAN = replace(FAST, subnets="objectness", fine_channels=(), lstm=False, cue=True, video_layer=True)
+LEAN = replace(FAST, subnets="objectness", fine_channels=(), lstm=False, cue=True)
 
 TEACHER = replace(
     FAST,

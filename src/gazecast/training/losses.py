@@ -16,8 +16,10 @@ def correlation(prediction: Tensor, target: Tensor) -> Tensor:
     return nn.functional.cosine_similarity(first, second, dim=-1, eps=1e-6)
 
 
-def saliency_loss(log_prediction: Tensor, target: Tensor, cc_weight: float) -> Tensor:
-    return kl_divergence(log_prediction, target) + cc_weight * (1 - correlation(log_prediction.exp(), target))
+def saliency_loss(log_prediction: Tensor, target: Tensor, cc_weight: float, sim_weight: float = 0.0) -> Tensor:
+    prediction = log_prediction.exp()
+    loss = kl_divergence(log_prediction, target) + cc_weight * (1 - correlation(prediction, target))
+    return loss + sim_weight * (1 - torch.minimum(prediction, target).sum((-2, -1))) if sim_weight else loss
 
 
 class StudyBias(nn.Module):

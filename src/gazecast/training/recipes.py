@@ -45,6 +45,7 @@ class Recipe:
     schedule: Literal["constant", "cosine"] = "constant"
     weight_decay: float = 5e-6
     cc_weight: float = 0.0
+    cue_sim_weight: float = 1.0  # of 1 - SIM, which the loss gains while the motion cue is fitted
 
     # With a teacher. Wild samples are zoomed, turned and pasted together, so only the teacher can label them.
     wild_share: float = 0.6
@@ -95,7 +96,7 @@ PRESETS = {
         Preset(
             "lean",
             LEAN,
-            Preprocessing(320, 192),
+            Preprocessing(320, 192, rate_hz=5.0, lead_s=0.125),
             replace(
                 _SMALL_DATA,
                 picture_share=1,

@@ -73,7 +73,9 @@ class Objective(nn.Module):
         views, taught = self._views(batch, is_recurrent=True)
         with torch.no_grad():
             seen = self.viewer.see(views, batch.aspect)
-        return self._map_loss(self.network.recur(seen, views.context, None)[0], views, batch, taught)
+        log_maps = self.network.recur(seen, views.context, None)[0]
+        sim_weight = self.recipe.cue_sim_weight if self.network.config.cue else 0.0
+        return self._map_loss(log_maps, views, batch, taught, sim_weight=sim_weight)
 
     @torch.no_grad()
     def _views(self, batch: Batch, is_recurrent: bool) -> tuple[Views, Lesson | None]:
@@ -96,6 +98,7 @@ class Objective(nn.Module):
         batch: Batch,
         taught: Lesson | None,
         cued: Tensor | None = None,
+        sim_weight: float = 0.0,
     ) -> Tensor:
         """The teacher judges `log_maps`, and the gaze judges them after the motion cue, if there is one."""
         log_maps = log_maps.reshape(*views.weights.shape, *log_maps.shape[-2:])
@@ -105,7 +108,7 @@ class Objective(nn.Module):
             target = normalised(
                 resize(densities.reshape(*predicted.shape[:2], *densities.shape[-2:]), predicted.shape[-2:])
             )
-            return saliency_loss(predicted, target, self.recipe.cc_weight)
+            return saliency_loss(predicted, target, self.recipe.cc_weight, sim_weight)
 
         is_biased = self.study_bias is not None and not batch.is_validation
         as_recorded = self.study_bias(final, batch.draw.studies) if is_biased else final  # type: ignore[misc]
