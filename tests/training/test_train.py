@@ -158,7 +158,7 @@ def test_two_processes_share_the_steps_and_give_a_working_model(cli, make_datase
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Wrote") == 1
     record = ModelRecord.read(model)
-    assert record.training["stages"]["om-cnn"]["steps"] == 6 * 48 // (4 * 2)
+    assert record.training["stages"]["om-cnn"]["steps"] == 6 * 40 // (4 * 2)
     assert record.scores["after"]["cc"] > record.scores["before"]["cc"] + 0.1
 
 

@@ -3,7 +3,6 @@
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
@@ -47,9 +46,9 @@ class Background(Generic[Item]):
     def __next__(self) -> Item:
         while not self._is_stopped:
             was_over = self._is_over  # read first, as the last items may arrive just before the end
-            with suppress(IndexError):
-                item = self._items.popleft()
-                if len(self._items) <= self._capacity - self._batch:
+            if items := self._items:
+                item = items.popleft()
+                if len(items) <= self._capacity - self._batch:
                     self._drained.ring()
                 return item
             if was_over:
@@ -62,7 +61,7 @@ class Background(Generic[Item]):
     def stop(self) -> None:
         """Drop what is waiting, and have the thread end once it has made the item in hand."""
         self._is_stopped = True
-        self._items.clear()
+        self._items = deque()  # not cleared, as the consumer may be about to take from it
         self._filled.ring()
         self._drained.ring()
 

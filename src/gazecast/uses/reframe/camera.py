@@ -14,8 +14,8 @@ BINS = 128  # of a profile, and of the grid of positions
 
 _BIN_CENTRES = (np.arange(BINS) + 0.5) / BINS
 _TOP_SPEED = 16  # bins a tick: three quarters of the picture in a second
-_START_COST = 0.08  # of each pan
-_TRAVEL_COST = 0.3  # of moving across the whole picture
+_START_COST = 0.05  # of each pan
+_TRAVEL_COST = 0.2  # of moving across the whole picture
 _ACCELERATION_COST = 0.0005  # of changing speed by one bin a tick; it grows with the square
 _OFF_CENTRE_LOSS = 0.2  # the part of their worth that subjects lose between the window's centre and its edge
 _VALLEY = 0.6  # of the lower hill beside it
@@ -24,6 +24,7 @@ _SHARPENING = 8.0  # of each subject, but not of their shares: a hill's skirts a
 _CENTRE_PULL = 1 - 0.05 * (_BIN_CENTRES - 0.5) ** 2  # it only breaks ties, as maps have a centre bias of their own
 _NEEDED_ROOM = (0.4, 0.75)  # between a subject's peak and the window's edge, in its spreads: too little, and enough
 _WIDEST_SPREAD = 0.05  # a wider hill is doubt about where the subject is, not a larger subject
+_REACTION_TICKS = 2  # until then the maps show where eyes were left, not where the subject is
 _PIN_COST = 1e3
 _EASE_S = 0.8
 _EASE_HZ = 120
@@ -62,7 +63,7 @@ def plan_path(
             positions[np.abs(positions - edge).argmin()] = edge
     inside, centres = _bins_inside(positions, window), positions + window / 2
     # A map is made without looking ahead, so it trails a moving subject by a tick.
-    profiles = np.concatenate([profiles[1:], profiles[-1:]])
+    profiles = profiles[np.minimum(np.maximum(np.arange(len(profiles)) + 1, _REACTION_TICKS), len(profiles) - 1)]
 
     def losses(ticks: slice) -> np.ndarray:
         kept = np.array([_attention_kept(profile, inside, centres, window, margin) for profile in profiles[ticks]])
