@@ -71,7 +71,7 @@ def test_other_networks_export_to_graphs_that_compute_the_same(name, settings, t
 
 def test_fine_tuning_moves_the_maps_to_where_the_observers_looked(cli, make_dataset, tmp_path):
     data, model = make_dataset(tmp_path / "data"), tmp_path / "tuned"
-    done = cli("train", data, "-o", model, "--from", "default", "--epochs", 3, *EAGER_FLAGS)
+    done = cli("train", data, "-o", model, "--from", "default", "--epochs", 3.6, *EAGER_FLAGS)
     assert done.returncode == 0, done.stderr
     assert "fewer than 5 clips" in done.stderr
     assert "Caching" in done.stderr
@@ -225,7 +225,7 @@ def test_both_stages_of_the_paper_preset_lower_the_loss_on_a_real_clip(shared, t
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"preset": "huge"}, "choose fast, lean, teacher, lean-teacher, paper"),
+        ({"preset": "huge"}, "choose fast, lean, teacher, paper"),
         ({"preset": "paper", "start_from": "default"}, "needs --preset without --from"),
         ({"minutes": 1}, "give one of them"),
         ({"epochs": -1}, "above 0"),

@@ -28,8 +28,6 @@ class DeepVSConfig:
     sharpness: float = 1.0
     centre_prior: float = 0.0
     cue: bool = False  # reweight a map of video by measured motion
-    video_layer: bool = False  # one layer of the coarse map is for video alone: its viewers dwell on other things
-    channel_dropout: float = 0.0  # of the spatial features
 
     # The paper's ablations.
     subnets: Literal["both", "objectness", "motion"] = "both"
@@ -67,8 +65,4 @@ TEACHER = replace(
     spatial_strides=(1, 1, 1, 1),
     motion_channels=(16, 32, 48, 64, 64),
     fine_channels=(128, 128, 96, 64),
-)
-
-LEAN_TEACHER = replace(
-    TEACHER, subnets="objectness", fine_channels=(), lstm=False, cue=True, video_layer=True, channel_dropout=0.3
 )

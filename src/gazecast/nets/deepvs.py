@@ -85,23 +85,20 @@ class HierarchicalFeatureNormalisation(nn.Module):
 class InferenceModule(nn.Module):
     """Four convolutions that give features, and two deconvolutions that give a map."""
 
-    def __init__(self, in_channels: int, channels: Sequence[int], refined: bool, video_layer: bool = False) -> None:
+    def __init__(self, in_channels: int, channels: Sequence[int], refined: bool) -> None:
         super().__init__()
         shapes = zip((in_channels, *channels[:-1]), channels, (3, 1, 3, 1), strict=True)
         self.layers = nn.ModuleList(conv_block(*shape, batch_norm=refined) for shape in shapes)
         # What stands out depends on what else is in the picture, and a small network sees too little of it.
         self.whole_picture = nn.Conv2d(2 * channels[0], channels[0], 1) if refined else None
-        self.for_video = nn.Conv2d(channels[-1], channels[-1], 1) if video_layer else None
         self.decoder = MapDecoder(channels[-1], smooth=refined)
 
-    def forward(self, features: Tensor, is_video: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         for index, layer in enumerate(self.layers):
             features = layer(features)
             if index == 0 and self.whole_picture is not None:
                 pooled = [features.mean((2, 3), keepdim=True), features.amax((2, 3), keepdim=True) / 4]
                 features = features + self.whole_picture(torch.cat(pooled, 1))
-        if self.for_video is not None:
-            features = features + is_video * self.for_video(features)
         return features, self.decoder(features)
 
 
@@ -124,8 +121,7 @@ class OMCNNOutput(NamedTuple):
     features: Tensor  # FO
     coarse: Tensor | None  # S_c, as a log density
     fine_values: Tensor  # S_f, before it is normalised
-    motion: Callable[[], Motion] | None  # measures it, for the motion cue
-    taps: Sequence[Tensor] | None  # of the objectness subnet
+    motion: Callable[[], Motion] | None  # measures it, if the motion cue is run
 
 
 class OMCNN(nn.Module):
@@ -147,7 +143,7 @@ class OMCNN(nn.Module):
                 self.objectness.tap_channels, config.spatial_channels, config.spatial_strides, 1, config.refined
             )
             self.coarse_inference = InferenceModule(
-                self.spatial_fn.out_channels, config.coarse_channels, config.refined, config.video_layer
+                self.spatial_fn.out_channels, config.coarse_channels, config.refined
             )
             channels += self.spatial_fn.out_channels
         if config.subnets != "objectness":
@@ -162,23 +158,14 @@ class OMCNN(nn.Module):
         for name, child in self.named_children():
             if name != "objectness":
                 xavier_initialise(child)
-        if config.video_layer:
-            nn.init.zeros_(self.coarse_inference.for_video.weight)  # type: ignore[union-attr]
 
-    def forward(
-        self, frames: Tensor, past_frames: Tensor, context: Tensor, taps: Sequence[Tensor] | None = None
-    ) -> OMCNNOutput:
-        """`taps` spare running the objectness subnet, if another network with the same one has seen these frames."""
-        is_video = 1 - context[:, :1, None, None]
+    def forward(self, frames: Tensor, past_frames: Tensor, context: Tensor) -> OMCNNOutput:
         grid = [side // GRID_STRIDE for side in frames.shape[-2:]]
         spatial = coarse = None
         parts = []
         if self.config.subnets != "motion":
-            taps = taps or self.objectness(frames)
-            spatial = self.spatial_fn(taps, grid)
-            if self.training and self.config.channel_dropout:
-                spatial = nn.functional.dropout2d(spatial, self.config.channel_dropout)
-            features, fine_values = self.coarse_inference(spatial, is_video)
+            spatial = self.spatial_fn(self.objectness(frames), grid)
+            features, fine_values = self.coarse_inference(spatial)
             coarse = self.to_log_map(fine_values) if self.config.fine_channels else None
             parts.append(spatial)
         if self.config.subnets != "objectness":
@@ -187,12 +174,13 @@ class OMCNN(nn.Module):
         if self.context is not None:
             parts.append(self.context(context, parts[0]))
         if self.config.fine_channels:
-            features, fine_values = self.fine_inference(torch.cat(parts, 1), is_video)
+            features, fine_values = self.fine_inference(torch.cat(parts, 1))
         if self.config.refined:
             prior = self.config.centre_prior * squared_offsets(fine_values).sum(1, keepdim=True)
+            is_video = 1 - context[:, :1, None, None]
             fine_values = fine_values + is_video * ((self.config.sharpness - 1) * fine_values - prior)
         motion = partial(measure_motion, frames, past_frames) if self.config.cue else None
-        return OMCNNOutput(spatial, features, coarse, fine_values, motion, taps)
+        return OMCNNOutput(spatial, features, coarse, fine_values, motion)
 
 
 class DeepVS(nn.Module):

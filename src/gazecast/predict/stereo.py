@@ -14,8 +14,6 @@ from gazecast.predict.record import ModelRecord
 SPATIOTEMPORAL_FOLDER = "spatiotemporal"
 DEPTH_FOLDER = "depth"
 BRANCH_ARCHITECTURES = {SPATIOTEMPORAL_FOLDER: ("deepvs", "pystsp"), DEPTH_FOLDER: ("idse",)}
-# In a shot's first moments a 2D map holds so much at the centre that depth would have no room to add to it.
-_LEAST_CONTEXT = np.array([0, 0.4], np.float32)
 
 
 class DepthNetwork:
@@ -53,7 +51,7 @@ class StereoNetwork:
 
     def tick(self, images: Images, past: Images, context: NDArray[np.float32], memory: Any) -> Output:
         branch_memory, state = memory or (None, None)
-        flat = self._spatiotemporal.tick(images, past, np.maximum(context, _LEAST_CONTEXT), branch_memory)
+        flat = self._spatiotemporal.tick(images, past, context, branch_memory)
         depth = self._depth.tick(images, past, context, None)
         if state is None:
             height, width = (side // self.record.state_stride for side in flat.map.shape)

@@ -32,12 +32,12 @@ def plain_views(draw: Draw, size: tuple[int, int]) -> Views:
     return Views(frames, context, normalised(densities), draw.weights, torch.zeros_like(draw.is_picture))
 
 
-def augmented_views(draw: Draw, size: tuple[int, int], wild_count: int = 0, *, only_wild_pose: bool = False) -> Views:
+def augmented_views(draw: Draw, size: tuple[int, int], wild_count: int = 0) -> Views:
     """Crop, flip, pan and recolour the clips. The first `wild_count` change so much that their gaze no longer holds."""
     count, ticks = draw.weights.shape
     is_wild = torch.arange(count, device=draw.aspects.device) < wild_count
     # Most pictures pose as footage, so that what they teach reaches video, and a pan is seen to change nothing.
-    is_still = draw.is_picture & (_chance(draw.aspects, 0.25) | (only_wild_pose & ~is_wild))
+    is_still = draw.is_picture & _chance(draw.aspects, 0.25)
     times_s = draw.frame_times_s * ~is_still[:, None]
     ages_s = draw.ages_s + draw.is_picture[:, None] * _uniform(draw.aspects, 0.7, 6)[:, None]
     ages_s = ages_s * torch.where(is_wild & _chance(draw.aspects, 0.15), _uniform(draw.aspects, 0, 0.3), 1)[:, None]

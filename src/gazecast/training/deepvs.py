@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 import tempfile
 import time
 from collections.abc import Sequence
@@ -21,11 +22,11 @@ from gazecast.training.pretrained import load_pretrained
 from gazecast.training.recipes import Preset, for_fine_tuning, preset_named, with_settings
 from gazecast.training.run import Reporter, Run
 from gazecast.training.runner import is_first_process
-from gazecast.training.stages import deepvs_stages
-from gazecast.training.teaching import Teachers, Viewer
+from gazecast.training.stages import Teacher, deepvs_stages
 
 _EXPORT_S, _EXPORT_S_A_PARAMETER = 4.0, 3e-7
 _MOST_SCORED_TRAINING_CLIPS = 4
+_LIKE_RATES = 0.2  # motion looks much the same at 5 and 6 steps a second
 
 
 def train(
@@ -42,13 +43,13 @@ def train(
     Returns the model's record, with the scores before and after; under DDP, only in the first process.
     """
     options = options or TrainOptions()
-    models = options.start_from, *options.teachers
+    models = options.start_from, options.teacher
     run = Run(Path(output), options, reporter or Reporter(), started or time.monotonic(), models)
     selection = select_clips([data] if isinstance(data, str | Path) else data, options)
     described = describe_data(selection, options.credits)
     torch.manual_seed(options.seed)
     network, preset, origin = _starting_point(options)
-    teachers, teacher_records = _teachers(options, network, preset, is_fine_tuning=origin is not None)
+    teacher, teacher_record = _teacher(options, network, preset, is_fine_tuning=origin is not None)
     for note in selection.notes:
         run.reporter.say(note)
 
@@ -59,7 +60,7 @@ def train(
         run.reporter.say("There is no video to train the LSTM on, so the model has none.")
         preset = replace(preset, network=replace(preset.network, lstm=False))
         network = _refitted(network, preset)
-    plan = _plan(options, preset, selection, origin, teacher_records)
+    plan = _plan(options, preset, selection, origin, teacher_record)
     run.begin(plan | {"clips": [clip.name for clip in selection.training]})
 
     scored = selection.validation or (selection.training[:_MOST_SCORED_TRAINING_CLIPS] if options.hold_out else [])
@@ -74,7 +75,7 @@ def train(
             scores["before"] = run.score(scored, Path(untrained) if origin is None else _origin_folder(options))
         reserve_s += 1.3 * (time.monotonic() - began)
 
-    histories = run.fit(deepvs_stages(network, preset, corpus, validation, teachers), reserve_s)
+    histories = run.fit(deepvs_stages(network, preset, corpus, validation, teacher), reserve_s)
     if not is_first_process():
         return None
     network.calibrate(
@@ -84,8 +85,8 @@ def train(
         record = export_deepvs(network, preset, folder, corpus)
         if scored:
             scores["after"] = run.score(scored, folder)
-        inherited = [entry for source in (origin, *teacher_records) if source for entry in source.data]
-        sources = [entry for at, entry in enumerate(inherited) if entry not in inherited[:at] + described] + described
+        inherited = [entry for source in (origin, teacher_record) if source for entry in source.data]
+        sources = [entry for entry in inherited if entry not in described] + described
         stages = {name: history.summary() for name, history in histories.items()}
         return replace(record, training=plan | {"stages": stages}, data=sources, scores=scores).write(folder)
 
@@ -140,29 +141,27 @@ def _refitted(network: DeepVS, preset: Preset) -> DeepVS:
     return refitted
 
 
-def _teachers(
+def _teacher(
     options: TrainOptions, network: DeepVS, preset: Preset, is_fine_tuning: bool
-) -> tuple[Teachers | None, list[ModelRecord]]:
-    viewers, records = [], []
-    for model in options.teachers:
-        teacher, record = load_deepvs(model)
-        timings = {
-            (each.rate_hz, each.lead_s, each.motion_ticks) for each in (record.preprocessing, preset.preprocessing)
-        }
-        if len(timings) > 1 and (teacher.config.subnets != "objectness" or teacher.config.lstm):
-            raise GazecastError(f"{model}: steps at another rate than the {preset.name} preset, so can't teach it")
-        teacher.calibrate(network.config.sharpness, network.config.centre_prior)  # or the student gets it twice
-        viewers.append(Viewer(teacher, record.preprocessing))
-        records.append(record)
-    if not viewers and is_fine_tuning and preset.recipe.augment and preset.recipe.wild_share:
+) -> tuple[Teacher | None, ModelRecord | None]:
+    if options.teacher is not None:
+        taught_by, record = load_deepvs(options.teacher)
+        own, its = preset.preprocessing, record.preprocessing
+        if own.motion_ticks != its.motion_ticks or not math.isclose(own.rate_hz, its.rate_hz, rel_tol=_LIKE_RATES):
+            raise GazecastError(
+                f"{options.teacher}: steps at another rate than the {preset.name} preset, so can't teach it"
+            )
+        taught_by.calibrate(network.config.sharpness, network.config.centre_prior)  # or the student gets it twice
+        return Teacher(taught_by, record.preprocessing), record
+    if is_fine_tuning and preset.recipe.augment and preset.recipe.wild_share:
         # Another preset has layers that are still untrained, so it can't stand in for the model that it starts from.
         start = load_deepvs(_origin_folder(options))[0] if options.preset else copy.deepcopy(network)
-        viewers.append(Viewer(start, preset.preprocessing))
-    return Teachers(viewers) if viewers else None, records
+        return Teacher(start, preset.preprocessing), None
+    return None, None
 
 
 def _plan(
-    options: TrainOptions, preset: Preset, selection: Selection, origin: ModelRecord | None, teachers: list[ModelRecord]
+    options: TrainOptions, preset: Preset, selection: Selection, origin: ModelRecord | None, teacher: ModelRecord | None
 ) -> dict[str, Any]:
     """Every setting of the run, with models and files named by content or name, never by their place on disk."""
 
@@ -178,7 +177,7 @@ def _plan(
         "minutes": options.minutes,
         "seed": options.seed,
         "origin": identity(origin),
-        "teachers": [identity(teacher) for teacher in teachers],
+        "teacher": identity(teacher),
         "pretrained": {name: Path(path).name for name, path in supplied.items() if path},
         "validation": [clip.name for clip in selection.validation],
     }

@@ -37,7 +37,7 @@ class TrainOptions:
     epochs: float | None = None
     validation: Sequence[str | Path] = ()
     hold_out: bool = True
-    teacher: str | Path | Sequence[str | Path] | None = None
+    teacher: str | Path | None = None
     objectness_weights: Path | None = None
     motion_weights: Path | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
@@ -57,7 +57,3 @@ class TrainOptions:
                 raise GazecastError(f"--{name} {budget:g}: must be above 0")
         if not 0 <= self.seed < 2**32:
             raise GazecastError(f"--seed {self.seed}: must be from 0 to {2**32 - 1}")
-
-    @property
-    def teachers(self) -> Sequence[str | Path]:
-        return [self.teacher] if isinstance(self.teacher, str | Path) else self.teacher or []

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from gazecast.errors import GazecastError
-from gazecast.nets.config import FAST, LEAN, LEAN_TEACHER, PAPER, TEACHER, DeepVSConfig
+from gazecast.nets.config import FAST, LEAN, PAPER, TEACHER, DeepVSConfig
 from gazecast.predict.record import Preprocessing
 from gazecast.training.cache import CacheFormat
 
@@ -113,14 +113,6 @@ PRESETS = {
             TEACHER,
             Preprocessing(512, 288, keep_aspect=False),
             replace(_SMALL_DATA, backbone_rate=0, epochs=0.9),
-        ),
-        Preset(
-            "lean-teacher",
-            LEAN_TEACHER,
-            Preprocessing(512, 288, keep_aspect=False),
-            replace(
-                _SMALL_DATA, backbone_rate=0, picture_share=0.88, batch=48, epochs=1.4, sharpness=1, centre_prior=0
-            ),
         ),
         Preset(
             "paper",

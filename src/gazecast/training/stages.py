@@ -9,19 +9,24 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from gazecast.nets.deepvs import DeepVS
+from gazecast.nets.deepvs import DeepVS, OMCNNOutput
 from gazecast.nets.layers import resize
+from gazecast.predict.record import Preprocessing
 from gazecast.training import runner
-from gazecast.training.augment import Views, augmented_views, normalised, plain_views
+from gazecast.training.augment import Views, augmented_views, normalised, plain_views, resize_clips
 from gazecast.training.corpus import Corpus, Draw
 from gazecast.training.losses import StudyBias, saliency_loss
 from gazecast.training.recipes import Preset, Recipe
-from gazecast.training.teaching import Lesson, Teachers, Viewer
 
 OM_CNN, LSTM, CUE = "om-cnn", "ss-convlstm", "motion-cue"
 
 _VIEW_ASPECTS = {16 / 9: 0.55, 4 / 3: 0.25, 2.4: 0.06, 3 / 4: 0.07, 9 / 16: 0.07}
 _VALIDATION_FRAMES = 96
+
+
+class Teacher(NamedTuple):
+    network: DeepVS
+    preprocessing: Preprocessing
 
 
 class Batch(NamedTuple):
@@ -31,32 +36,32 @@ class Batch(NamedTuple):
 
 
 class Objective(nn.Module):
-    """The network with all that its losses need: the studies' biases, and any teachers."""
+    """The network with all that its losses need: the studies' biases, and a teacher if there is one."""
 
-    def __init__(self, network: DeepVS, preset: Preset, corpus: Corpus, teachers: Teachers | None) -> None:
+    def __init__(self, network: DeepVS, preset: Preset, corpus: Corpus, teacher: Teacher | None) -> None:
         super().__init__()
-        self.network, self.recipe = network, preset.recipe
-        # Neither is registered as a child, which keeps the teachers out of checkpoints and of DDP.
-        self.viewer, self.teachers = Viewer(network, preset.preprocessing), teachers
+        self.network, self.recipe, self.preprocessing = network, preset.recipe, preset.preprocessing
         video_chances = corpus.chances(0.0, self.recipe.balance_clips)
         shares = np.bincount(corpus.studies[corpus.clip_of], video_chances) ** 0.5
         self.study_bias = StudyBias(torch.tensor(shares, dtype=torch.float32)) if self.recipe.study_bias else None
         self.hint: nn.Module | None = None
-        if teachers and self.recipe.feature_weight:
-            pair = network, teachers.first.network
-            if all(each.config.subnets != "motion" for each in pair):
-                own, wanted = (each.om_cnn.spatial_fn.out_channels for each in pair)
-                self.hint = nn.Conv2d(own, wanted, 1)
-        self.draws_video = bool(corpus.video_ticks) and (self.recipe.picture_share < 1 or not corpus.is_picture.any())
+        # A tuple is not registered as a child, which keeps the teacher out of checkpoints and of DDP.
+        self.teacher = teacher
+        if (
+            teacher
+            and self.recipe.feature_weight
+            and "motion" not in (network.config.subnets, teacher[0].config.subnets)
+        ):
+            own, wanted = (each.om_cnn.spatial_fn.out_channels for each in (network, teacher.network))
+            self.hint = nn.Conv2d(own, wanted, 1)
 
     def frame_loss(self, batch: Batch) -> Tensor:
         """Eq. 8."""
-        views, taught = self._views(batch, is_recurrent=False)
-        seen = self.viewer.see(views, batch.aspect)
+        views, taught = self._views(batch, recurrent=False)
+        seen = self._see(self.network, self.preprocessing, views, batch.aspect)
         log_maps, cued = self.network.om_cnn.to_log_map(seen.fine_values), None
-        is_gaze_used = taught is None or self.recipe.gaze_share > 0
-        if self.network.config.cue and (batch.is_validation or (self.draws_video and is_gaze_used)):
-            # A picture that poses as footage has no motion of its own to judge.
+        # A picture that poses as footage has no motion of its own to judge.
+        if self.network.config.cue and not batch.draw.is_picture.all():
             context = torch.stack([batch.draw.is_picture[:, None].float(), views.context[..., 1]], -1)
             cued = self.network.recur(seen, context, None)[0]
         loss = self._map_loss(log_maps, views, batch, taught, cued)
@@ -64,39 +69,53 @@ class Objective(nn.Module):
             weight = self.recipe.auxiliary_weight
             loss = (loss + weight * self._map_loss(seen.coarse, views, batch, taught)) / (1 + weight)
         if self.hint is not None and taught is not None and seen.spatial is not None:
-            wanted = nn.functional.adaptive_avg_pool2d(taught.spatial, seen.spatial.shape[-2:]).float()  # type: ignore[arg-type]
+            wanted = nn.functional.adaptive_avg_pool2d(taught[1].spatial, seen.spatial.shape[-2:]).float()  # type: ignore[arg-type]
             loss = loss + self.recipe.feature_weight * (self.hint(seen.spatial) - wanted).square().mean() / wanted.var()
         return loss
 
     def clip_loss(self, batch: Batch) -> Tensor:
         """Eq. 9."""
-        views, taught = self._views(batch, is_recurrent=True)
+        views, taught = self._views(batch, recurrent=True)
         with torch.no_grad():
-            seen = self.viewer.see(views, batch.aspect)
+            seen = self._see(self.network, self.preprocessing, views, batch.aspect)
         log_maps = self.network.recur(seen, views.context, None)[0]
         sim_weight = self.recipe.cue_sim_weight if self.network.config.cue else 0.0
         return self._map_loss(log_maps, views, batch, taught, sim_weight=sim_weight)
 
     @torch.no_grad()
-    def _views(self, batch: Batch, is_recurrent: bool) -> tuple[Views, Lesson | None]:
-        """The views, and what the teachers make of them."""
-        teachers = None if batch.is_validation else self.teachers
-        size = (teachers or self.viewer).view_size(batch.aspect)
+    def _views(self, batch: Batch, recurrent: bool) -> tuple[Views, tuple[Tensor, OMCNNOutput] | None]:
+        """The views, and what the teacher makes of them."""
+        teacher = None if batch.is_validation else self.teacher
+        size = _view_size(*(teacher or (self.network, self.preprocessing)), batch.aspect)
         with torch.autocast(batch.draw.aspects.device.type, enabled=False):
             if self.recipe.augment and not batch.is_validation:
-                wild_count = round(len(batch.draw.aspects) * self.recipe.wild_share) if teachers else 0
-                # The layer for video must not learn from gaze on pictures.
-                views = augmented_views(batch.draw, size, wild_count, only_wild_pose=self.network.config.video_layer)
+                wild_count = round(len(batch.draw.aspects) * self.recipe.wild_share) if teacher else 0
+                views = augmented_views(batch.draw, size, wild_count)
             else:
                 views = plain_views(batch.draw, size)
-        return views, teachers.teach(views, batch.aspect, is_recurrent) if teachers else None
+        if teacher is None:
+            return views, None
+        seen = self._see(*teacher, views, batch.aspect)
+        if recurrent:
+            return views, (teacher.network.recur(seen, views.context, None)[0], seen)
+        return views, (teacher.network.om_cnn.to_log_map(seen.fine_values), seen)
+
+    @staticmethod
+    def _see(network: DeepVS, preprocessing: Preprocessing, views: Views, aspect: float) -> OMCNNOutput:
+        frames = resize_clips(views.frames, _view_size(network, preprocessing, aspect))
+        ticks = views.context.shape[1]
+        current, past = (
+            part.flatten(0, 1).contiguous(memory_format=torch.channels_last)
+            for part in (frames[:, -ticks:], frames[:, :ticks])
+        )
+        return network.om_cnn(current, past, views.context.flatten(0, 1))
 
     def _map_loss(
         self,
         log_maps: Tensor,
         views: Views,
         batch: Batch,
-        taught: Lesson | None,
+        taught: tuple[Tensor, OMCNNOutput] | None,
         cued: Tensor | None = None,
         sim_weight: float = 0.0,
     ) -> Tensor:
@@ -116,16 +135,16 @@ class Objective(nn.Module):
         total = (weights * losses(as_recorded, views.densities)).sum()
         if taught is not None:
             teacher_weights = (1 - self.recipe.gaze_share * ~views.is_wild[:, None]).expand_as(weights)
-            total = total + (teacher_weights * losses(log_maps, taught.log_maps.exp())).sum()
+            total = total + (teacher_weights * losses(log_maps, taught[0].exp())).sum()
             weights = weights + teacher_weights
         return total / weights.sum().clamp(min=1e-3)
 
 
 def deepvs_stages(
-    network: DeepVS, preset: Preset, corpus: Corpus, validation: Corpus | None, teachers: Teachers | None = None
+    network: DeepVS, preset: Preset, corpus: Corpus, validation: Corpus | None, teacher: Teacher | None = None
 ) -> list[runner.Stage]:
     """Both stages, or only the first if the second has no layers to train, or no video to train them on."""
-    objective = Objective(network, preset, corpus, teachers)
+    objective = Objective(network, preset, corpus, teacher)
     first = nn.ModuleList(part for part in (network.om_cnn, objective.study_bias, objective.hint) if part is not None)
     stages = [_stage(OM_CNN, first, objective, corpus, validation)]
     if network.config.lstm and corpus.video_ticks:
@@ -165,8 +184,8 @@ def _stage(
                 layer.eval()
         if not recipe.backbone_rate:
             backbone.eval().requires_grad_(False)
-        if objective.teachers:
-            objective.teachers.move_to(device)
+        if objective.teacher:
+            objective.teacher.network.eval().to(device)
 
     return runner.Stage(
         name,
@@ -185,6 +204,12 @@ def _stage(
         validation=_validation_batches(validation, size, ticks, picture_share) if validation else (),
         clip_gradient=2.0 if recipe.optimiser == "adamw" else None,
     )
+
+
+def _view_size(network: DeepVS, preprocessing: Preprocessing, aspect: float) -> tuple[int, int]:
+    """(height, width). Only YOLO's dense layers tie a network to one shape while it trains."""
+    width, height = replace(preprocessing, keep_aspect=network.config.backbone != "yolo").input_size(aspect, 1)
+    return height, width
 
 
 def _usual_aspect(corpus: Corpus, starts: NDArray[np.intp]) -> float:

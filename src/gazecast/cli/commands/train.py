@@ -26,8 +26,7 @@ def run(
         str | None, _option("--from", "MODEL", "Fine-tune this model: default (if no --preset is given) or a folder.")
     ] = None,
     preset: Annotated[
-        str | None,
-        _option("--preset", "NAME", "Start anew, unless with --from: lean, fast, teacher, lean-teacher or paper."),
+        str | None, _option("--preset", "NAME", "Start anew, unless with --from: lean, fast, teacher or paper.")
     ] = None,
     minutes: Annotated[float | None, _option("--minutes", "N", "End the whole command after this long.")] = None,
     epochs: Annotated[float | None, _option("--epochs", "N", "Passes over the data in each stage.")] = None,
@@ -37,9 +36,7 @@ def run(
     hold_out: Annotated[
         bool, typer.Option("--hold-out/--no-hold-out", help="Keep clips back for validation, and report scores.")
     ] = True,
-    teacher: Annotated[
-        list[str] | None, _option("--teacher", "MODEL", "Also learn from this model's maps. Repeat for several.")
-    ] = None,
+    teacher: Annotated[str | None, _option("--teacher", "MODEL", "Also learn from this model's maps.")] = None,
     objectness_weights: Annotated[
         Path | None, _option("--objectness-weights", "FILE", "Start the objectness subnet from these weights.")
     ] = None,
@@ -93,7 +90,7 @@ def run(
         epochs=epochs,
         validation=validation or (),
         hold_out=hold_out,
-        teacher=teacher or None,
+        teacher=teacher,
         objectness_weights=objectness_weights,
         motion_weights=motion_weights,
         settings=dict(map(_name_and_value, settings or ())),

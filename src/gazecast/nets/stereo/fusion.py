@@ -14,6 +14,10 @@ _FLOOR = 1e-12
 SPREAD = 0.25
 
 
+def spread(maps: Tensor) -> Tensor:
+    return (1 - SPREAD) * maps + SPREAD * maps.mean((-2, -1), keepdim=True)
+
+
 class Fusion(nn.Module):
     """Two convolution blocks, DeepVS's two recurrent layers and its two deconvolutions.
 
@@ -53,8 +57,7 @@ class Fusion(nn.Module):
         if self.is_paper:
             fused = log_min_max_map(values)
         else:
-            flat = both[:, 0] + SPREAD / (1 - SPREAD) * both[:, 0].mean((1, 2), keepdim=True)
-            fused = log_softmax_map(flat.log() + values * contrasts[:, 1])
+            fused = log_softmax_map(spread(both[:, 0]).log() + values * contrasts[:, 1])
         return fused.reshape(maps.shape), state
 
 

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from gazecast.nets.deepvs import DeepVS
 from gazecast.nets.layers import EPSILON, log_softmax_map, resize
-from gazecast.nets.stereo.fusion import Fusion
+from gazecast.nets.stereo.fusion import Fusion, spread
 from gazecast.nets.stereo.idse import DepthEstimate
 from gazecast.nets.stereo.prior import MAX_WEIGHT, nearness_weight
 from gazecast.nets.stereo.pystsp import PySTSPNet
@@ -82,7 +82,8 @@ class Objectives:
                 if batch.other_frames is None:
                     views = one_view(batch.seen, size, self.recipe.augment)
                     left, right, disparity_px = synthetic_pair(_current(views), collage=False)
-                    gaze = views.densities * _prior(disparity_px, views.densities) / MAX_WEIGHT
+                    # Spread as the 2D map is, or the prior would not be learned in places where nobody looks.
+                    gaze = spread(views.densities) * _prior(disparity_px, views.densities) / MAX_WEIGHT
                 else:
                     views, right = recorded_pair(batch, size)
                     left, right, gaze = _current(views), right[:, -views.weights.shape[1] :], views.densities
