@@ -35,11 +35,12 @@ SCENES = (
     "ascmn-(16|18|20)$",
     "ascmn-[24]$",
 )
-# Which of the cue's weights may be other than 0.
+# Which of the cue's weights may be other than 0, and whether it has a reaction time.
 VARIANTS = {
-    "Sharpness and centre alone": [[1, 0, 0, 1, 1, 1, 1], [0] * 7],
-    "With change": [[1] * 7, [0] * 7],
-    "With weights that follow the amount of change": [[1] * 7, [1] * 7],
+    "Sharpness and centre alone": ([[1, 0, 0, 1, 1, 1, 1, 1], [0] * 8], False),
+    "With change": ([[1] * 8, [0] * 8], False),
+    "With weights that follow the amount of change": ([[1] * 8, [1] * 8], False),
+    "With the reaction time": ([[1] * 8, [1] * 8], True),
 }
 
 
@@ -47,9 +48,12 @@ def scene_of(clip: Clip) -> str:
     return next((scene for scene in SCENES if re.search(scene, clip.name)), clip.name)
 
 
-def fitted_scores(model: Path, free: torch.Tensor, seen: list[Clip], unseen: list[Clip], steps: int) -> dict:
+def fitted_scores(model: Path, variant: str, seen: list[Clip], unseen: list[Clip], steps: int) -> dict:
     network, preset = load_deepvs(model)[0], PRESETS["lean"]
-    network.cue = MotionCue()
+    mask, has_reaction = VARIANTS[variant]
+    network.cue, free = MotionCue(), torch.tensor(mask)
+    if not has_reaction:
+        network.cue.reaction.odds.data[0] = -100  # a share of 0, which has no gradient
     network.cue.weights.data *= free
     network.cue.weights.register_hook(lambda gradient: gradient * free)
     form = preset.cache_format
@@ -70,12 +74,12 @@ def main() -> None:
     clips = open_dataset(arguments.videos).clips
     scenes = list(dict.fromkeys(map(scene_of, clips)))
     rows, before = [], None
-    for name, free in VARIANTS.items():
+    for name in VARIANTS:
         scores = {}
         for fold in range(arguments.folds):
             unseen = [clip for clip in clips if scenes.index(scene_of(clip)) % arguments.folds == fold]
             seen = [clip for clip in clips if clip not in unseen]
-            scores |= fitted_scores(arguments.model, torch.tensor(free), seen, unseen, arguments.steps)
+            scores |= fitted_scores(arguments.model, name, seen, unseen, arguments.steps)
         means = [f"{np.mean([each[metric] for each in scores.values()]):.3f}" for metric in MAIN_METRICS]
         # Clips of one scene are not independent, so the pairs are scenes.
         cc = np.array([np.mean([scores[c.name]["cc"] for c in clips if scene_of(c) == scene]) for scene in scenes])

@@ -38,11 +38,8 @@ def stereogram(dot_px: int, patch: tuple[slice, slice], patch_px: int, backgroun
 
 
 def attention(model: Model, left: np.ndarray, right: np.ndarray, patch: tuple[slice, slice]) -> float:
-    """The patch's share of the map after a third of a second."""
-    state = None
-    for tick in range(3):
-        map, state = model.step(left, tick / 6, state, right=right, size=(WIDTH, HEIGHT))
-    return float(map[patch].sum())
+    """The patch's share of the map on the first frame, when it is most drawn to the centre."""
+    return float(model.step(left, 0.0, right=right, size=(WIDTH, HEIGHT))[0][patch].sum())
 
 
 def random_dots(model: Model) -> str:

@@ -14,9 +14,9 @@ gazecast train "${common[@]}" -o build/student --preset fast --teacher build/tea
     --set epochs=45.15 --set batch=96 --set lstm=false \
     --set backbone_rate=8e-4 --set picture_share=0.7 --set wild_share=0.7 --set gaze_share=0.25
 
-# The student knows the clips too well to fit the cue on. The shipped run had --minutes 8 on two CPU processes.
+# The student knows the clips too well to fit the cue on. These give the shipped 1,356 and 300 steps.
 gazecast train "${common[@]}" -o build/cue --preset lean \
-    --set epochs=5.43 --set batch=32 --set lstm_batch=16 --set lstm_epochs=10.35
+    --set epochs=6.135 --set batch=32 --set lstm_batch=16 --set lstm_epochs=12.41
 
 # Joins the two. Any further training of them together scored lower.
 gazecast train "${common[@]}" -o "$models/default" --preset lean --from build/student --validation "$gaze/video/val" \

@@ -40,6 +40,11 @@ def test_a_subject_that_fidgets_gets_a_still_centred_window():
     assert track.boxes[0].tolist() == [pytest.approx(0.7 * WIDTH - WINDOW / 2, abs=15), 0, WINDOW, HEIGHT]
 
 
+def test_a_short_shot_is_framed_on_its_subject_though_eyes_start_at_the_centre():
+    track = plan(lambda time_s: [(0.5 if time_s < 0.33 else 0.85, 0.5)], 0.5)
+    assert len(np.unique(track.boxes, axis=0)) == 1 and holds(track, 0.85).all()
+
+
 def test_a_walker_is_followed_in_one_smooth_pan():
     def x_at(time_s):
         return np.interp(time_s, [2, 5], [0.2, 0.8])

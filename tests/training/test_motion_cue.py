@@ -76,6 +76,18 @@ def test_a_change_is_remembered_for_a_moment_and_then_forgotten():
     assert shares[1] > 0.6 and (np.diff(shares) < 1e-4).all() and shares[-1] == pytest.approx(0.5, abs=0.01)
 
 
+@torch.no_grad()
+def test_as_a_shot_begins_gaze_rests_at_the_centre_and_within_a_second_it_is_on_the_subject():
+    subject = torch.full((6, 1, HEIGHT // 4, WIDTH // 4), -12.0)
+    subject[..., 20:28, 60:68] = 0
+    context = torch.stack([torch.zeros(6), torch.arange(6) / 5], -1)[None]
+    maps = MotionCue()(subject, measure_motion(*[frames(*[texture()] * 6)] * 2), context, None)[0].exp()
+    assert maps.sum((1, 2, 3)).numpy() == pytest.approx(1, abs=1e-4)
+    on_subject = maps[..., 18:30, 58:70].sum((1, 2, 3)).numpy()
+    assert maps[0, 0, :, 25:55].sum() > 0.7 and on_subject[0] > 0.1
+    assert (np.diff(on_subject) > 0).all() and on_subject[-1] > 0.85
+
+
 def test_a_clip_in_one_go_equals_the_same_in_parts_from_a_state_of_zeros():
     greys = [stirred(panned(texture(), 3 * tick), tick, (LEFT, RIGHT)[tick > 2]) for tick in range(6)]
     whole, state = cued_shares(greys)

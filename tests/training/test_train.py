@@ -129,6 +129,15 @@ def test_the_model_learned_from_is_never_overwritten(make_dataset, tmp_path, rol
         train(data, model, replace(QUICK, overwrite=True, **{role: model}))
 
 
+def test_a_teacher_may_step_at_a_like_rate_but_not_at_a_far_one(make_dataset, tmp_path):
+    data, options = make_dataset(tmp_path / "data", frames=2), replace(QUICK, hold_out=False, start_from="default")
+    record = train(data, tmp_path / "fast", replace(options, preset="fast", teacher="default"))
+    assert (record.preprocessing.rate_hz, record.training["teacher"]["preset"]) == (6, "lean")
+    replace(record, preprocessing=replace(record.preprocessing, rate_hz=12.0)).write(tmp_path / "fast")
+    with pytest.raises(GazecastError, match="steps at another rate"):
+        train(data, tmp_path / "lean", replace(options, teacher=tmp_path / "fast"))
+
+
 def test_clips_of_two_observers_and_of_the_same_name_are_all_scored(make_dataset, tmp_path):
     studies = [make_dataset(tmp_path / name, clips=1, spot=(x, 0.5), frames=2) for name, x in (("a", 0.5), ("b", 0.1))]
     gaze = studies[1] / "clip0.csv"

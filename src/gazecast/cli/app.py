@@ -41,6 +41,7 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    gc.disable()  # Until the command has imported what it needs, in `lasting_imports`.
     atexit.register(gc.freeze)  # Spares the collections at exit, which take a fifth of a short run.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our matrices are small, and its idle threads spin.
     # Unwinding lets unfinished outputs remove themselves. Windows has no SIGHUP, and nohup has it ignored.

@@ -1,8 +1,8 @@
 """The motion cue: a few weights that turn a picture's map into a video's.
 
-Viewers favour what changes more than its rivals do, and the centre, most of all just after a cut. When all that
-draws the eye is changing, as in a fast pan, change says less and the centre more. Larger models of this, even one
-hidden layer, did worse on scenes that they had not seen.
+Viewers favour what changes more than its rivals do, and the centre, most of all just after a cut, before they have had
+time to react. When all that draws the eye is changing, as in a fast pan, change says less and the centre more. Larger
+models of this, even one hidden layer, did worse on scenes that they had not seen.
 """
 
 import torch
