@@ -58,18 +58,20 @@ def parse_export(clip: Path) -> Measure:
 
 
 def train_backbone(clip: Path) -> Measure:
-    """Decoding, then one step of the bare backbone, forward and back, on every tick."""
+    """Decoding, then one step of the bare backbone, forward and back, on as many frames as an epoch has."""
     import timm
     import torch
+
+    from gazecast.training.recipes import PRESETS
 
     record = load_model().record
     backbone = timm.create_model(record.network["backbone"], num_classes=0)
     width, height = record.preprocessing.input_size(16, 9)
-    ticks = max(2, round(harness.frame_count(clip) / harness.RATE * record.preprocessing.rate_hz))
+    count = max(2, round(harness.frame_count(clip) / harness.RATE * PRESETS[record.preset].cache_format.rate_hz))
 
     def run() -> None:
         harness.decode_alone(clip)
-        for batch in torch.rand(ticks, 3, height, width).tensor_split(1 + ticks // 16):
+        for batch in torch.rand(count, 3, height, width).tensor_split(1 + count // 16):
             backbone.forward_features(batch).sum().backward()
 
     return harness.time_call(run)
