@@ -243,6 +243,7 @@ def test_both_stages_of_the_paper_preset_lower_the_loss_on_a_real_clip(shared, t
         ({"settings": {"keep": "2"}}, "to 1"),
         ({"settings": {"dropout": "some"}}, "centre, plain, none"),
         ({"settings": {"lstm": "true"}}, "use --preset fast"),
+        ({"settings": {"gamma": "1"}}, "use --preset fast"),
         ({"resume": True}, "no unfinished run"),
         ({"start_from": "nowhere"}, "nowhere: not a model folder"),
     ],

@@ -50,6 +50,8 @@ def main() -> None:
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         build_app()(prog_name="gazecast")
+    except KeyboardInterrupt:  # Typer does the same, once it runs
+        sys.exit(128 + signal.SIGINT)
     except GazecastError as error:
         sys.exit(f"gazecast: {error}")
     except OSError as error:

@@ -52,6 +52,8 @@ def train(
     teacher, teacher_record = _teacher(options, network, preset, is_fine_tuning=origin is not None)
     for note in selection.notes:
         run.reporter.say(note)
+    if origin is not None and preset.network.fine_channels and not origin.network.get("fine_channels"):
+        run.reporter.say(f"The layers that {preset.name} adds start untrained, so a short run scores below its start.")
 
     form = preset.cache_format
     corpus = run.corpus(selection.training, form, preset.preprocessing, selection.study_numbers)

@@ -159,7 +159,7 @@ def with_settings(preset: Preset, settings: Mapping[str, object]) -> Preset:
     owners: dict[str, type] = dict.fromkeys(_NETWORK_SETTINGS, DeepVSConfig)
     changes = parsed_settings(settings, owners | dict.fromkeys(recipe_settings, Recipe))
     network = replace(preset.network, **{name: changes.pop(name) for name in _NETWORK_SETTINGS if name in changes})
-    if network.cue and (network.lstm or network.subnets != "objectness"):
+    if network.cue and replace(network, backbone=preset.network.backbone) != preset.network:
         raise GazecastError(f"--set: the {preset.name} preset has no motion subnet or LSTM; use --preset fast")
     return replace(preset, network=network, recipe=replace(preset.recipe, **changes))
 

@@ -14,17 +14,18 @@ BINS = 128  # of a profile, and of the grid of positions
 
 _BIN_CENTRES = (np.arange(BINS) + 0.5) / BINS
 _TOP_SPEED = 16  # bins a tick: three quarters of the picture in a second
-_START_COST = 0.05  # of each pan
-_TRAVEL_COST = 0.2  # of moving across the whole picture
+_START_COST = 0.035  # of each pan
+_TRAVEL_COST = 0.1  # of moving across the whole picture
 _ACCELERATION_COST = 0.0005  # of changing speed by one bin a tick; it grows with the square
 _OFF_CENTRE_LOSS = 0.2  # the part of their worth that subjects lose between the window's centre and its edge
 _VALLEY = 0.6  # of the lower hill beside it
 _WHOLENESS = 2.0  # half a subject is worth a half to this power
 _SHARPENING = 8.0  # of each subject, but not of their shares: a hill's skirts are doubt, and real gaze is tighter
+_GLANCES = 0.2  # the worth of all attention in the window, beside that of whole, well-placed subjects
 _CENTRE_PULL = 1 - 0.05 * (_BIN_CENTRES - 0.5) ** 2  # it only breaks ties, as maps have a centre bias of their own
 _NEEDED_ROOM = (0.4, 0.75)  # between a subject's peak and the window's edge, in its spreads: too little, and enough
 _WIDEST_SPREAD = 0.05  # a wider hill is doubt about where the subject is, not a larger subject
-_REACTION_TICKS = 2  # until then the maps show where eyes were left, not where the subject is
+_REACTION_TICKS = 3  # until then the maps show where eyes were resting, not where the subject is
 _PIN_COST = 1e3
 _EASE_S = 0.8
 _EASE_HZ = 120
@@ -112,7 +113,8 @@ def _attention_kept(
     total = kept.sum(0) + 1e-12
     # It is the group that is centred, so two subjects that fit cost nothing for standing at the two sides.
     off_centre = ((kept * (places - centres)).sum(0) / total / margin).clip(-1, 1)
-    return total * (1 - _OFF_CENTRE_LOSS * off_centre**2)
+    framed = total * (1 - _OFF_CENTRE_LOSS * off_centre**2)
+    return (1 - _GLANCES) * framed + _GLANCES * (attention @ inside)
 
 
 class _Search:
