@@ -116,7 +116,9 @@ def predict_frames(
     load = cache(partial(load_model, device=device, threads=threads))
     with ThreadPoolExecutor(1) as pool:
         if not isinstance(source, Video) and not isinstance(model, Model):
-            pool.submit(load, model or "default")  # the likely one, while the file is being opened
+            is_named_stereo = options.right is not None or options.stereo not in ("auto", "none")
+            # The likely model loads while the file opens.
+            pool.submit(load, model or ("stereo" if is_named_stereo else "default"))
         video = open_video(source, options) if isinstance(source, str | Path) else source
     try:
         info = video.info

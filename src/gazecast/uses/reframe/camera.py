@@ -14,8 +14,8 @@ BINS = 128  # of a profile, and of the grid of positions
 
 _BIN_CENTRES = (np.arange(BINS) + 0.5) / BINS
 _TOP_SPEED = 16  # bins a tick: three quarters of the picture in a second
-_START_COST = 0.035  # of each pan
-_TRAVEL_COST = 0.1  # of moving across the whole picture
+_START_COST = 0.04  # of each pan
+_TRAVEL_COST = 0.2  # of moving across the whole picture
 _ACCELERATION_COST = 0.0005  # of changing speed by one bin a tick; it grows with the square
 _OFF_CENTRE_LOSS = 0.2  # the part of their worth that subjects lose between the window's centre and its edge
 _VALLEY = 0.6  # of the lower hill beside it
