@@ -86,6 +86,12 @@ def test_fine_tuning_moves_the_maps_to_where_the_observers_looked(cli, make_data
     assert maps[:, 3 * maps.shape[1] // 4 :].sum() > 0.4 * len(maps)
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_a_model_tuned_on_a_gpu_exports_and_predicts(make_dataset, tmp_path):
+    record = train(make_dataset(tmp_path / "data"), tmp_path / "tuned", replace(QUICK, hardware=Hardware("cuda")))
+    assert record.scores["after"]["cc"] == pytest.approx(record.scores["before"]["cc"], abs=0.3)
+
+
 def test_the_same_seed_gives_the_same_weights_even_across_an_interruption(make_dataset, tmp_path, monkeypatch):
     monkeypatch.setattr("gazecast.training.runner._LEAST_CHECKPOINT_INTERVAL_S", 0)
     data, options = make_dataset(tmp_path / "data"), replace(QUICK, hold_out=False)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from gazecast.training.augment import augmented_views
-from gazecast.training.corpus import Corpus
+from gazecast.training.corpus import Corpus, Draw
 from gazecast.training.equalise import equalise
 
 _EXAMPLES = 48
@@ -28,8 +28,10 @@ def example_frames(corpus: Corpus, height: int, width: int) -> list[NDArray[np.u
     """Frames to find the activations' ranges on. Cropped and recoloured, so that a few clips stand for many."""
     torch.manual_seed(0)
     starts = np.random.default_rng(0).choice(len(corpus), (_EXAMPLES, 1), p=corpus.chances(0.5, True))
-    frames = (augmented_views(corpus.draw(start, 1), (height, width)).frames[:, -1] for start in starts)
-    return [((frame.cpu() + 1) * 127.5).round().byte().movedim(1, -1).contiguous().numpy() for frame in frames]
+    # After training on a GPU, the corpus keeps its frames there.
+    draws = (Draw(*(part.cpu() for part in corpus.draw(start, 1))) for start in starts)
+    frames = (augmented_views(draw, (height, width)).frames[:, -1] for draw in draws)
+    return [((frame + 1) * 127.5).round().byte().movedim(1, -1).contiguous().numpy() for frame in frames]
 
 
 def quantise(graph: Path, examples: list[dict[str, NDArray]]) -> None:
