@@ -1,6 +1,5 @@
 """`gazecast evaluate`: score a model or saved maps against recorded gaze."""
 
-import gc
 import json
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +9,7 @@ import typer
 from gazecast.cli import options
 from gazecast.cli.loading import lasting_imports
 from gazecast.cli.messages import tell
+from gazecast.cli.progress import progress_bar
 
 
 def run(
@@ -64,9 +64,6 @@ def run(
     DATA is in the plain layout, or is LEDOV, DHF1K, DIEM or SFU as published. With neither --model nor --maps, the
     shipped model is scored.
     """
-    gc.set_threshold(200_000)  # or the collector keeps walking pandas as it loads
-    from gazecast.cli.progress import progress_bar
-
     with lasting_imports():
         from gazecast.gaze.datasets import open_dataset
         from gazecast.gaze.datasets.folders import entries
